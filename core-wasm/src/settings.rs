@@ -1,6 +1,7 @@
 //! The default policy's settings: names, defaults and valid values.
 
-use std::ops::RangeInclusive;
+use std::cell::OnceCell;
+use std::ops::{Deref, RangeInclusive};
 
 use crate::refusal::{Ruling, preview, refuse};
 use crate::types::{Attribute, Setting};
@@ -95,17 +96,22 @@ fn within(range: RangeInclusive<u32>) -> impl Fn(&str) -> Result<u32, String> {
 }
 
 fn flag(text: &str) -> Result<bool, String> {
-    text.to_ascii_lowercase().parse().map_err(|_| "true or false".into())
+    let is = |word: &str| text.eq_ignore_ascii_case(word);
+    if is("true") || is("false") { Ok(is("true")) } else { Err("true or false".into()) }
 }
 
 fn words(text: &str) -> Result<Vec<String>, String> {
+    Ok(split(text))
+}
+
+fn split(text: &str) -> Vec<String> {
     // A comma inside braces belongs to a pattern.
     let mut depth = 0;
     let is_separator = |character| {
         depth += i32::from(character == '{') - i32::from(character == '}');
         character == '\n' || (character == ',' && depth <= 0)
     };
-    Ok(text.split(is_separator).map(str::trim).filter(|word| !word.is_empty()).map(String::from).collect())
+    text.split(is_separator).map(str::trim).filter(|word| !word.is_empty()).map(String::from).collect()
 }
 
 fn some_words(text: &str) -> Result<Vec<String>, String> {
@@ -126,6 +132,54 @@ fn prefixes(text: &str) -> Result<Vec<String>, String> {
         .ok_or_else(wanted)
 }
 
+/// How a setting whose text parses as `T` is kept.
+trait Field<T>: Sized {
+    fn load(
+        given: &[Attribute],
+        key: &str,
+        default: &'static str,
+        parse: impl Fn(&str) -> Result<T, String>,
+    ) -> Ruling<Self>;
+}
+
+impl<T> Field<T> for T {
+    fn load(
+        given: &[Attribute],
+        key: &str,
+        default: &'static str,
+        parse: impl Fn(&str) -> Result<T, String>,
+    ) -> Ruling<T> {
+        read(given, key, default, parse)
+    }
+}
+
+/// A list whose default is split on first use. Every decision reads the settings, and few need these.
+pub struct Names {
+    default: &'static str,
+    names: OnceCell<Vec<String>>,
+}
+
+impl Field<Vec<String>> for Names {
+    fn load(
+        given: &[Attribute],
+        key: &str,
+        default: &'static str,
+        parse: impl Fn(&str) -> Result<Vec<String>, String>,
+    ) -> Ruling<Self> {
+        let is_default = value(given, key, default) == default;
+        let names = if is_default { OnceCell::new() } else { read(given, key, default, parse)?.into() };
+        Ok(Self { default, names })
+    }
+}
+
+impl Deref for Names {
+    type Target = [String];
+
+    fn deref(&self) -> &[String] {
+        self.names.get_or_init(|| split(self.default))
+    }
+}
+
 const WEEK_SECONDS: u32 = 7 * 24 * 3600;
 
 macro_rules! settings {
@@ -138,7 +192,7 @@ macro_rules! settings {
 
         impl Settings {
             pub fn read(given: &[Attribute]) -> Ruling<Self> {
-                Ok(Self { $($field: read(given, $key, $default, $parse)?,)* })
+                Ok(Self { $($field: Field::load(given, $key, $default, $parse)?,)* })
             }
         }
     };
@@ -173,13 +227,13 @@ settings! {
         "Whether a task needs an approved review even if it has none.";
     task_phased: bool = "task.phased", "false", flag,
         "Whether tasks go through phases unless they say otherwise.";
-    task_phases: Vec<String> = "task.phases", "refine,plan,implement,pr", some_words,
+    task_phases: Names = "task.phases", "refine,plan,implement,pr", some_words,
         "The phases of a phased task, in order.";
-    task_gates: Vec<String> = "task.gates", "refine,plan", words,
+    task_gates: Names = "task.gates", "refine,plan", words,
         "The phases that end in a gate for the human.";
     task_leads_relay: bool = "task.leads_relay", "false", flag,
         "Whether leads may answer gates and escalations for the human.";
-    ledger_prefixes: Vec<String> = "ledger.prefixes",
+    ledger_prefixes: Names = "ledger.prefixes",
         "TRK,REQ,EV,DEC,CHG,DBR,HLT,PRD,PRD-ACC,ARCH,ARCH-COMP,ARCH-IF,IMP,IMP-PHASE,IMP-TASK,IMP-VAL", prefixes,
         "The prefixes that new ledger ids may have.";
     ledger_drafts_only: bool = "ledger.workers_draft_only", "true", flag,
