@@ -75,7 +75,20 @@ impl Docket {
         work: impl FnOnce(&mut Referee) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (library, actor) = (self.library.clone(), actor.clone());
-        self.store.write(move |tx| work(&mut Referee { tx, library, actor, incoming: None })).await
+        self.store.write(move |tx| work(&mut Referee { tx, library, actor })).await
+    }
+
+    /// Runs work that enters components, one at a time, on a thread of its own.
+    pub async fn beside_writer<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (slot, docket) = (self.library.spare_slot().await, self.clone());
+        tokio::task::spawn_blocking(move || {
+            let _slot = slot;
+            work(&docket)
+        })
+        .await?
     }
 
     /// Asks a project's policy something that needs no transaction.
@@ -84,15 +97,13 @@ impl Docket {
         project: i64,
         question: impl FnOnce(&Policy) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let _slot = self.library.spare_slots.acquire().await;
-        let docket = self.clone();
-        tokio::task::spawn_blocking(move || {
+        self.beside_writer(move |docket| {
             let policy = docket.store.peek(&Scope::of(project), |view| {
                 docket.library.get(view.regime(project)?.policy.as_deref(), |hash| view.component(hash))
             })?;
             question(&policy)
         })
-        .await?
+        .await
     }
 
     pub async fn close(&self) {

@@ -101,7 +101,7 @@ async fn export(session: &Session) -> Result {
     let root = call.resolved.found.root().ok_or_else(|| {
         Failure::new("no_repository", "This project has no directory.", "Run it inside the repository.")
     })?;
-    let exported = call.peek(|view| view.consistently(|view| ledger_files::export(view, &root)))?;
+    let exported = call.peek(|view| ledger_files::export(view, &root))?;
     session.show(&json!(exported), |_| {
         format!(
             "{} records are in {}; {} files changed.",

@@ -114,7 +114,7 @@ impl<D: Door> ServerHandler for Handler<D> {
             .caller(&context)
             .await
             .map_err(|failure| ErrorData::invalid_request(failure.to_string(), Some(failure.to_json())))?;
-        let visible = tools::visible(self.docket.clone(), caller).await;
+        let visible = Box::pin(tools::visible(self.docket.clone(), caller)).await;
         Ok(ListToolsResult::with_all_items(
             visible.iter().map(|tool| Tool::new(tool.name, tool.description, tool.schema.clone())).collect(),
         ))

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use lru::LruCache;
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
@@ -19,6 +19,8 @@ use crate::failure::{Failure, Result};
 use crate::home::{Home, write_atomically};
 
 const BUILT_IN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/policy.wasm"));
+/// For the writer thread, and for the thread that loads the built-in policy at start.
+const RESERVED_SLOTS: usize = 2;
 const KEPT_IN_MEMORY: NonZero<usize> = NonZero::new(64).unwrap();
 
 pub fn built_in_bytes() -> &'static [u8] {
@@ -31,8 +33,7 @@ pub struct Library {
     built_in: OnceLock<Result<Policy>>,
     loaded: Mutex<LruCache<String, Sandbox>>,
     transcript: Option<Arc<Transcript>>,
-    /// Instances that may run off the writer thread, which must always find a free slot.
-    pub spare_slots: Semaphore,
+    spare_slots: Arc<Semaphore>,
 }
 
 impl Library {
@@ -43,7 +44,7 @@ impl Library {
             built_in: OnceLock::new(),
             loaded: Mutex::new(LruCache::new(KEPT_IN_MEMORY)),
             transcript: None,
-            spare_slots: Semaphore::new(engine::SLOTS as usize / 2),
+            spare_slots: Arc::new(Semaphore::new(engine::SLOTS as usize - RESERVED_SLOTS)),
         }
     }
 
@@ -58,6 +59,11 @@ impl Library {
 
     pub fn built_in(&self) -> Result<Policy> {
         self.built_in.get_or_init(|| self.admit(BUILT_IN)).clone()
+    }
+
+    /// Leave to run one instance at a time off the writer thread.
+    pub async fn spare_slot(&self) -> OwnedSemaphorePermit {
+        self.spare_slots.clone().acquire_owned().await.expect("it is never closed")
     }
 
     /// The policy with this hash, or the built-in one for none.

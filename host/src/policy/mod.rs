@@ -88,6 +88,18 @@ fn breadth(item: &Item) -> usize {
         .sum()
 }
 
+/// The files and related records that a decision has to go through.
+pub fn entries_in(snapshot: &Snapshot, command: &Command) -> usize {
+    let incoming = match command {
+        Command::Propose(proposal) => proposal.patch.as_ref(),
+        Command::Judge(judgement) => judgement.counter_patch.as_ref(),
+        _ => None,
+    };
+    snapshot.related.len()
+        + snapshot.subject.as_ref().map_or(0, breadth)
+        + incoming.map_or(0, |patch| patch.files.len())
+}
+
 fn fuel_for(entries: usize) -> u64 {
     limits::DECISION_FUEL + limits::FUEL_PER_ENTRY * entries as u64
 }
@@ -101,7 +113,7 @@ impl Policy {
         &self.0.hash
     }
 
-    fn call<Arguments, T>(&self, export: &str, fuel: u64, arguments: Arguments) -> Result<T>
+    fn call<Arguments, T>(&self, export: &'static str, fuel: u64, arguments: Arguments) -> Result<T>
     where
         Arguments: ComponentNamedList + Lower + Serialize + Copy,
         T: Serialize,
@@ -115,15 +127,8 @@ impl Policy {
     }
 
     pub fn decide(&self, context: &Context, snapshot: &Snapshot, command: &Command) -> Result<Decision> {
-        let incoming = match command {
-            Command::Propose(proposal) => proposal.patch.as_ref(),
-            Command::Judge(judgement) => judgement.counter_patch.as_ref(),
-            _ => None,
-        };
-        let entries = snapshot.related.len()
-            + snapshot.subject.as_ref().map_or(0, breadth)
-            + incoming.map_or(0, |patch| patch.files.len());
-        let decided: Result<_, Refusal> = self.call("decide", fuel_for(entries), (context, snapshot, command))?;
+        let fuel = fuel_for(entries_in(snapshot, command));
+        let decided: Result<_, Refusal> = self.call("decide", fuel, (context, snapshot, command))?;
         decided.map_err(refused)
     }
 

@@ -1,8 +1,10 @@
 //! A linked component, and one call into a fresh instance of it.
 
+use std::any::TypeId;
 use std::sync::Arc;
 
-use wasmtime::component::{Component, ComponentNamedList, InstancePre, Lift, Lower};
+use parking_lot::RwLock;
+use wasmtime::component::{Component, ComponentNamedList, Instance, InstancePre, Lift, Lower, TypedFunc};
 use wasmtime::{Engine, Store, Trap};
 
 use super::added_lines::{self, JudgedDiff};
@@ -38,6 +40,8 @@ pub struct Sandbox {
     /// Whether it imports the function that reads a diff.
     pub reads_diff: bool,
     linked: InstancePre<Guest>,
+    /// Each export that has been called, with the Rust signature that was found to match it.
+    checked: Arc<RwLock<Vec<(&'static str, TypeId)>>>,
 }
 
 /// Imports that only make sense for reaching outside. A component that has one can never work here.
@@ -71,18 +75,53 @@ impl Sandbox {
             wasmtime::Result::<_>::Ok(linked)
         };
         let linked = link().map_err(|error| mismatch(format!("{error:#}")))?;
-        Ok(Self { hash: hash.into(), world: world.name, reads_diff: diff_import.is_some(), linked })
+        Ok(Self {
+            hash: hash.into(),
+            world: world.name,
+            reads_diff: diff_import.is_some(),
+            linked,
+            checked: Arc::default(),
+        })
     }
 
-    /// The generated bindings would check the types of all the exports on each instantiation.
-    pub fn call<Arguments, T>(&self, guest: Guest, export: &str, fuel: u64, arguments: Arguments) -> Result<T, String>
+    /// Checks an export's types the first time only. The generated bindings would check every export on each call.
+    #[allow(unsafe_code)]
+    fn function<Arguments, Results>(
+        &self,
+        instance: Instance,
+        store: &mut Store<Guest>,
+        export: &'static str,
+    ) -> wasmtime::Result<TypedFunc<Arguments, Results>>
+    where
+        Arguments: ComponentNamedList + Lower,
+        Results: ComponentNamedList + Lift,
+    {
+        let signature = (export, typeid::of::<(Arguments, Results)>());
+        if self.checked.read().contains(&signature)
+            && let Some(function) = instance.get_func(&mut *store, export)
+        {
+            // SAFETY: this export of this component has passed the check below with these types.
+            return Ok(unsafe { TypedFunc::new_unchecked(function) });
+        }
+        let function = instance.get_typed_func(store, export)?;
+        self.checked.write().push(signature);
+        Ok(function)
+    }
+
+    pub fn call<Arguments, T>(
+        &self,
+        guest: Guest,
+        export: &'static str,
+        fuel: u64,
+        arguments: Arguments,
+    ) -> Result<T, String>
     where
         Arguments: ComponentNamedList + Lower,
         (T,): ComponentNamedList + Lift,
     {
         let mut store = guest.into_store(self.linked.engine(), fuel).map_err(|error| error.to_string())?;
         let instance = self.linked.instantiate(&mut store);
-        let function = instance.and_then(|instance| instance.get_typed_func::<Arguments, (T,)>(&mut store, export));
+        let function = instance.and_then(|instance| self.function::<Arguments, (T,)>(instance, &mut store, export));
         function.and_then(|function| function.call(&mut store, arguments)).map(|(result,)| result).map_err(|error| {
             let cause = match error.downcast_ref::<Trap>() {
                 Some(Trap::OutOfFuel) => "it ran past its budget of work".into(),

@@ -31,6 +31,8 @@ pub(crate) struct Resolved {
     /// What the call can see.
     pub scope: Scope,
     pub is_pinned: bool,
+    /// False if only the built-in policy judged commands when the call began.
+    pub may_have_components: bool,
 }
 
 /// Resolves names and directories for one caller.
@@ -204,46 +206,68 @@ impl<'a> Resolver<'a> {
             (None, Some(own)) => (self.admit(Ok(own.clone()))?, if self.is_pinned { "explicit" } else { "directory" }),
             (None, None) => return Ok(None),
         };
-        Ok(Some(Resolved { scope: Scope::Projects(self.listed_with(&found)?), found, tier, is_pinned: self.is_pinned }))
+        let scope = Scope::Projects(self.listed_with(&found)?);
+        let may_have_components = self.view.with_scope(&scope).may_have_components()?;
+        Ok(Some(Resolved { found, tier, scope, is_pinned: self.is_pinned, may_have_components }))
     }
 }
 
-pub(crate) async fn resolve(
+fn by_call(
     docket: &Docket,
+    view: &View,
     caller: &Caller,
-    directory: Option<PathBuf>,
+    directory: Option<&Path>,
     named: &Named,
-) -> Result<Resolved> {
-    let peek = |directory: Option<&Path>| {
-        docket.store.peek(&Scope::Everything, |view| Resolver::new(docket, view, caller, directory)?.resolve(named))
-    };
+) -> Result<Option<Resolved>> {
+    let from = |directory| Resolver::new(docket, view, caller, directory)?.resolve(named);
     let is_explicit = named.project.is_some() || named.project_id.is_some() || caller.pin.is_some();
-    let resolved = match peek(directory.as_deref()) {
+    match from(directory) {
         // A broken config or a deleted worktree is no obstacle to a call that says where it is going.
         Err(failure)
             if is_explicit
                 && (failure.is("invalid_config") || failure.is("unknown_directory"))
-                && directory.as_ref().is_some_and(|own| docket.places.get(own).is_err()) =>
+                && directory.is_some_and(|own| docket.places.get(own).is_err()) =>
         {
-            peek(None)?
+            from(None)
         }
-        outcome => outcome?,
+        outcome => outcome,
+    }
+}
+
+/// The last two tiers.
+fn by_default(view: &View, caller: &Caller, active: Option<Found>) -> Result<Resolved> {
+    let (found, tier) = match active.filter(|found| caller.may_see().includes(found.project.key)) {
+        Some(found) => (found, "workflow"),
+        None => (Found::default_project(view)?, "default"),
     };
+    let spans_all = tier == "default" && (caller.is_hub || !caller.may_see().includes(found.project.key));
+    let scope = if spans_all { caller.may_see() } else { Scope::of(found.project.key) };
+    let may_have_components = view.with_scope(&scope).may_have_components()?;
+    Ok(Resolved { found, tier, scope, is_pinned: false, may_have_components })
+}
+
+/// `directory` finds the caller's. Unless a workflow server has to be asked, all this is one read.
+pub(crate) async fn resolve(
+    docket: &Docket,
+    caller: &Caller,
+    directory: impl FnOnce(&View) -> Result<Option<PathBuf>>,
+    named: &Named,
+) -> Result<Resolved> {
+    let resolved = docket.store.peek(&Scope::Everything, |view| {
+        match by_call(docket, view, caller, directory(view)?.as_deref(), named)? {
+            None if docket.workflow.is_none() => by_default(view, caller, None).map(Some),
+            resolved => Ok(resolved),
+        }
+    })?;
     if let Some(resolved) = resolved {
         return Ok(resolved);
     }
     let active = match &docket.workflow {
-        Some(workflow) => workflow.active_project().await,
+        Some(workflow) => Box::pin(workflow.active_project()).await,
         None => None,
     };
     docket.store.peek(&Scope::Everything, |view| {
         let active = active.map(|active| Found::with_id(view, &active.project_id, &active.project_name)).transpose()?;
-        let (found, tier) = match active.filter(|found| caller.may_see().includes(found.project.key)) {
-            Some(found) => (found, "workflow"),
-            None => (Found::default_project(view)?, "default"),
-        };
-        let spans_all = tier == "default" && (caller.is_hub || !caller.may_see().includes(found.project.key));
-        let scope = if spans_all { caller.may_see() } else { Scope::of(found.project.key) };
-        Ok(Resolved { found, tier, scope, is_pinned: false })
+        by_default(view, caller, active)
     })
 }

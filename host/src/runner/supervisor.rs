@@ -205,7 +205,7 @@ impl Supervisor {
                 () = sleep(TICK) => {}
             }
             // An agent outlasts a spell in which the store cannot be read or written.
-            match store.peek(&scope, |view| view.consistently(|view| watch.look(view, &self.agent.name))) {
+            match store.peek(&scope, |view| watch.look(view, &self.agent.name)) {
                 Ok(Finding::Over(end)) => return Ok(end),
                 Ok(Finding::Idle) => {
                     let (scope, name) = (scope.clone(), self.agent.name.clone());

@@ -153,8 +153,12 @@ impl Pool {
                 db
             }
         };
+        db.prepare_cached("BEGIN")?.execute([])?;
         let outcome = query(&db);
-        self.give_back(db, epoch);
+        // After some errors SQLite has ended the transaction itself.
+        if db.is_autocommit() || db.prepare_cached("ROLLBACK").and_then(|mut end| end.execute([])).is_ok() {
+            self.give_back(db, epoch);
+        }
         outcome
     }
 

@@ -53,6 +53,10 @@ impl Stored {
     }
 }
 
+/// A record's row, unparsed. Two are equal only if the record has not changed between them.
+#[derive(PartialEq)]
+pub struct Fingerprint((i64, i64, i64, String));
+
 macro_rules! select_items {
     ($condition:literal) => {
         concat!("SELECT key, project, changed, lane, body FROM items WHERE ", $condition)
@@ -94,6 +98,11 @@ impl View<'_> {
         Ok(self
             .row(select_items!("key = ?"), [key], Stored::read)?
             .filter(|stored| self.scope.includes(stored.project)))
+    }
+
+    pub fn fingerprint(&self, stored: &Stored) -> Result<Option<Fingerprint>> {
+        let sql = "SELECT project, changed, lane, body FROM items WHERE key = ?";
+        self.row(sql, [stored.key], |row| row.try_into().map(Fingerprint))
     }
 
     pub(super) fn items_at(&self, keys: impl IntoIterator<Item = i64>) -> Result<Vec<Stored>> {

@@ -36,7 +36,7 @@ pub use blobs::Blob;
 pub use callers::{Receipt, Token};
 pub use gate::{Override, Territory};
 pub use health::Integrity;
-pub use items::{Kind, Stored};
+pub use items::{Fingerprint, Kind, Stored};
 pub use journal::{Effect, Entry, Input, Logged, Replay};
 pub use lanes::{Filter, Order};
 pub use messages::{Posted, Thread};
@@ -101,7 +101,7 @@ impl Store {
         tokio::task::spawn_blocking(move || shared.pool.prepare().map_err(|failure| shared.explain(failure))).await?
     }
 
-    /// Reads on this thread. For a few rows by key, which costs less than a hop to another thread.
+    /// Reads on this thread, from one snapshot of the store. For a few rows by key, which costs less than a hop to another thread.
     pub fn peek<T>(&self, scope: &Scope, query: impl FnOnce(&View) -> Result<T>) -> Result<T> {
         self.shared.read(scope, query)
     }
@@ -114,7 +114,7 @@ impl Store {
     ) -> Result<T> {
         let _turn = self.long_reads.acquire().await;
         let (shared, scope) = (self.shared.clone(), scope.clone());
-        tokio::task::spawn_blocking(move || shared.read(&scope, |view| view.consistently(query))).await?
+        tokio::task::spawn_blocking(move || shared.read(&scope, query)).await?
     }
 
     /// Runs `work` in a transaction, and returns once that is on disk. If `work` fails, or this

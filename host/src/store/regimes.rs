@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::errors::damage;
 use super::scope::{Json, to_json};
-use super::{Tx, View};
+use super::{Scope, Tx, View};
 use crate::failure::Result;
 use crate::policy::types::Attribute;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Regime {
     /// The component's hash, or none for the built-in policy.
     pub policy: Option<String>,
@@ -18,7 +18,7 @@ pub struct Regime {
     pub rules: Vec<NamedRule>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct NamedRule {
     pub name: String,
     pub hash: String,
@@ -67,6 +67,17 @@ impl View<'_> {
         self.rows("SELECT key FROM projects WHERE key = ?1 OR (parent = ?1 AND regime IS NULL)", [project], |row| {
             row.get(0)
         })
+    }
+
+    /// False if only the built-in policy judges commands in this scope.
+    pub fn may_have_components(&self) -> Result<bool> {
+        let were_ever_added = self.row("SELECT 1 FROM components", [], |_| Ok(()))?.is_some();
+        match self.scope {
+            Scope::Projects(projects) if were_ever_added && let [project] = projects[..] => {
+                self.regime(project).map(|regime| regime.policy.is_some() || !regime.rules.is_empty())
+            }
+            _ => Ok(were_ever_added),
+        }
     }
 
     pub fn component(&self, hash: &str) -> Result<Vec<u8>> {

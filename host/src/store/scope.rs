@@ -33,11 +33,6 @@ pub struct View<'a> {
 }
 
 impl View<'_> {
-    pub fn consistently<T>(&self, query: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
-        let _snapshot = self.db.unchecked_transaction()?;
-        query(self)
-    }
-
     /// The same snapshot, for a caller who is known to be allowed `scope`.
     pub fn with_scope<'v>(&'v self, scope: &'v Scope) -> View<'v> {
         View { db: self.db, scope }

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::arguments::{self, Object, Timeout};
 use super::elicitation::Elicitation;
+use super::motion::{Motion, Subject};
 use crate::caller::{Caller, Whereabouts};
 use crate::docket::Docket;
 use crate::failure::{Failure, NOT_FOUND, Result, quoted};
@@ -98,7 +99,7 @@ impl Request {
         (!id.is_empty()).then(|| session.map_or_else(|| id.into(), |session| digest::short(format!("{id}\0{session}"))))
     }
 
-    pub fn directory(&self) -> Result<Option<PathBuf>> {
+    pub fn directory(&self, view: &View) -> Result<Option<PathBuf>> {
         if let Some(worktree) = self.caller.worktree() {
             return Ok(Some(worktree.into()));
         }
@@ -107,7 +108,7 @@ impl Request {
             Whereabouts::Store { session } => self.connection(session.as_ref()),
         };
         let Some(connection) = connection else { return Ok(None) };
-        let kept = self.docket.store.peek(&Scope::Everything, |view| view.working_directory(&connection))?;
+        let kept = view.working_directory(&connection)?;
         let now = clock::now();
         let Some((directory, used_at)) = kept.filter(|(_, used_at)| now < used_at + CONNECTION_LASTS) else {
             return Ok(None);
@@ -129,7 +130,8 @@ impl Request {
 
     pub async fn resolve(&self) -> Result<Resolved> {
         self.require_store().await?;
-        let mut resolved = project::resolve(&self.docket, &self.caller, self.directory()?, &self.named).await?;
+        let mut resolved =
+            project::resolve(&self.docket, &self.caller, |view| self.directory(view), &self.named).await?;
         if let Some(worktree) = self.caller.worktree() {
             (resolved.found.tree, resolved.found.is_callers_own) = (Some(worktree.into()), true);
         }
@@ -313,8 +315,8 @@ impl Call {
 
     /// Sends a command about an existing record.
     pub async fn send(&self, kind: Kind, id: String, command: Command) -> Result<Outcome> {
-        let outcome =
-            self.write(move |referee, scope| referee.apply(find(&referee.tx.view(scope), kind, &id)?, command)).await?;
+        let motion = Motion::new(self, Subject::Of(kind, id), command, None).await?;
+        let outcome = self.write(move |referee, _| motion.carry_out(referee)).await?;
         self.saw_own_change(&outcome)?;
         Ok(outcome)
     }

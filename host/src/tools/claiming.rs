@@ -2,7 +2,8 @@
 
 use super::Call;
 use super::arguments::Timeout;
-use super::call::{Wait, find};
+use super::call::Wait;
+use super::motion::{Motion, Subject};
 use crate::failure::Result;
 use crate::policy::types::Command;
 use crate::runner::require_may_claim;
@@ -23,13 +24,14 @@ pub async fn claim(
         call.peek(|view| require_may_claim(view, call.id()))?;
     }
     let claimed = match id {
-        Some(id) => Some(
-            call.write(move |referee, scope| {
+        Some(id) => {
+            let motion = Motion::new(call, Subject::Of(kind, id), command, None).await?;
+            let claimed = call.write(move |referee, scope| {
                 require_may_claim(&referee.tx.view(scope), &referee.actor.party.id)?;
-                referee.apply(find(&referee.tx.view(scope), kind, &id)?, command)
-            })
-            .await?,
-        ),
+                motion.carry_out(referee)
+            });
+            Some(claimed.await?)
+        }
         None => {
             next_in_queue(
                 call,

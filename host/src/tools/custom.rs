@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use super::arguments::arguments;
 use super::ledger::reading::headline;
+use super::motion::{Motion, Subject};
 use super::{Call, Tool, inbox, put};
-use crate::failure::{Failure, NOT_FOUND, Result, quoted};
+use crate::failure::Result;
 use crate::policy::types::{Attribute, Command, Custom};
 
 pub fn tool() -> Tool {
@@ -33,12 +34,8 @@ async fn custom_command(call: Call, CustomCommand { name, id, arguments }: Custo
     let command = Command::Custom(Custom { name, arguments: arguments.iter().map(attribute).collect() });
     let outcome = match id {
         Some(id) => {
-            let missing =
-                Failure::new(NOT_FOUND, format!("Record not found: {}.", quoted(&id)), "inbox shows what awaits you.");
-            call.write(move |referee, scope| {
-                referee.apply(referee.tx.view(scope).item(id.trim())?.ok_or(missing)?, command)
-            })
-            .await?
+            let motion = Motion::new(&call, Subject::OfAnyKind(id), command, None).await?;
+            call.write(move |referee, _| motion.carry_out(referee)).await?
         }
         None => call.write_here(move |referee, project| referee.create(project, command)).await?,
     };

@@ -56,7 +56,7 @@ fn open_counts(view: &View, kind: Kind) -> Result<Value> {
     Ok(counts)
 }
 
-fn describe_project(Resolved { found, tier, scope, is_pinned }: &Resolved) -> Value {
+fn describe_project(Resolved { found, tier, scope, is_pinned, .. }: &Resolved) -> Value {
     let mut project = json!({"name": found.project.name, "id": found.project.id, "tier": tier, "tree": found.tree.as_ref().map(|tree| tree.to_string_lossy())});
     put(&mut project, "pinned", is_pinned);
     put(&mut project, "hub", *tier == "default" && *scope != Scope::of(found.project.key));

@@ -8,6 +8,7 @@ pub mod elicitation;
 mod general;
 pub mod inbox;
 pub mod ledger;
+mod motion;
 mod pool;
 pub mod reference;
 pub mod reviews;

@@ -1,5 +1,6 @@
 //! The one path that every change takes: load, decide, check, store.
 
+mod case;
 mod dry_run;
 mod invariants;
 mod rules;
@@ -11,14 +12,14 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
+pub use case::{Case, Heard};
 pub use dry_run::dry_run;
 
-use crate::clock;
 use crate::failure::{Failure, POLICY_FAILED, Result};
-use crate::policy::types::{Actor, Attribute, Command, Context, Decision, Item, Remark};
+use crate::policy::types::{Actor, Command, Decision, Item, Remark};
 use crate::policy::{Library, Policy};
-use crate::store::{Blob, Entry, Filter, Input, Scope, Stored, Tx, View};
-use tribunal::{Ruling, Tribunal};
+use crate::store::{Entry, Filter, Input, Scope, Stored, Tx, View};
+use tribunal::Ruling;
 
 /// The ready records that one claim without an id may try.
 const CANDIDATES: usize = 64;
@@ -41,8 +42,6 @@ pub struct Referee<'a, 'db> {
     pub tx: &'a mut Tx<'db>,
     pub library: Arc<Library>,
     pub actor: Actor,
-    /// A diff that a command brings and the store does not have yet, for rules to read.
-    pub incoming: Option<Blob>,
 }
 
 pub fn remark(text: Option<String>) -> Remark {
@@ -80,36 +79,10 @@ pub fn action(command: &Command) -> &str {
     }
 }
 
-fn gather(
-    view: &View,
-    project: i64,
-    actor: &Actor,
-    settings: Vec<Attribute>,
-    subject: Option<&Stored>,
-    command: Command,
-) -> Result<Input> {
-    let context = Context {
-        now: clock::now(),
-        actor: actor.clone(),
-        new_ids: snapshot::new_ids(view, project, subject, &command)?,
-        project: view.project(project)?.and_then(|project| project.label().map(String::from)),
-        settings,
-        attributes: vec![],
-    };
-    Ok(Input { context, snapshot: snapshot::load(view, project, actor, subject, &command)?, command })
-}
-
 /// The record as a refresh would leave it. Nothing is written.
 pub fn rehearse_refresh(view: &View, policy: &Policy, stored: &Stored) -> Result<Item> {
-    let settings = view.regime(stored.project)?.settings;
-    let input = gather(
-        view,
-        stored.project,
-        &crate::caller::host_actor(),
-        settings,
-        Some(stored),
-        Command::Refresh(remark(None)),
-    )?;
+    let (host, refresh) = (crate::caller::host_actor(), Command::Refresh(remark(None)));
+    let input = Case::open(view, stored.project, &host, Some(stored.clone()), refresh)?.input;
     let changed = policy.decide(&input.context, &input.snapshot, &input.command)?.items;
     Ok(changed.into_iter().find(|item| item.id == stored.item.id).unwrap_or_else(|| stored.item.clone()))
 }
@@ -122,6 +95,12 @@ impl Referee<'_, '_> {
 
     pub fn apply(&mut self, subject: Stored, command: Command) -> Result<Outcome> {
         let outcome = self.decide(subject.project, Some(subject), command, &|_| true)??;
+        self.settle(outcome)
+    }
+
+    /// Writes a decision and all that follows from it, or logs a refusal and returns it.
+    pub fn enact(&mut self, heard: Heard) -> Result<Outcome> {
+        let outcome = self.record(heard, &|_| true)??;
         self.settle(outcome)
     }
 
@@ -203,8 +182,7 @@ impl Referee<'_, '_> {
 
     fn refresh_alone(&mut self, key: i64) -> Result<Option<Outcome>> {
         let Some(stored) = self.tx.view(&Scope::Everything).item_at(key)? else { return Ok(None) };
-        let mut host =
-            Referee { tx: self.tx, library: self.library.clone(), actor: crate::caller::host_actor(), incoming: None };
+        let mut host = Referee { tx: self.tx, library: self.library.clone(), actor: crate::caller::host_actor() };
         host.decide(stored.project, Some(stored), Command::Refresh(remark(None)), &|_| false)?.map(Some)
     }
 
@@ -216,24 +194,17 @@ impl Referee<'_, '_> {
         command: Command,
         is_logged: &dyn Fn(&Failure) -> bool,
     ) -> Result<Result<Outcome>> {
-        let scope = Scope::of(project);
-        let view = self.tx.view(&scope);
-        let regime = view.regime(project)?;
-        let tribunal = Tribunal::convene(&self.library, &view, &regime)?;
-        let input = gather(&view, project, &self.actor, regime.settings, subject.as_ref(), command)?;
-        let entry = Entry {
-            at: input.context.now,
-            actor: &input.context.actor.party,
-            command: action(&input.command),
-            policy: tribunal.policy.hash(),
-        };
+        let view = self.tx.view(&Scope::Everything);
+        let heard = Case::open(&view, project, &self.actor, subject, command)?.hear(&self.library, &view)?;
+        self.record(heard, is_logged)
+    }
 
-        let incoming =
-            |hash: &str| self.incoming.as_ref().filter(|blob| blob.hash == hash).map(|blob| blob.content.clone());
-        let Ruling { outcome, observations } = tribunal.rule_on(&input, &mut |patch| match incoming(&patch.hash) {
-            Some(diff) => Ok(Some(diff)),
-            None => Ok(view.blob_in(project, &patch.hash)?.map(Arc::new)),
-        })?;
+    /// Stores a decision, or logs a refusal.
+    fn record(&mut self, heard: Heard, is_logged: &dyn Fn(&Failure) -> bool) -> Result<Result<Outcome>> {
+        let Heard {
+            case: Case { project, subject, input, .. }, policy, ruling: Ruling { outcome, observations }, ..
+        } = heard;
+        let entry = case::entry(&input, &policy);
         let mut key = subject.as_ref().map(|stored| stored.key);
         let outcome = match outcome {
             Ok(decision) => Ok(self.store(project, subject, decision, &entry, &input)?),

@@ -1,7 +1,7 @@
 //! Which records a decision gets to see besides its subject.
 
 use crate::failure::Result;
-use crate::policy::types::{Actor, Body, Command, Imported, Item, Snapshot, Summary};
+use crate::policy::types::{Actor, Command, Imported, Item, Summary};
 use crate::store::{Kind, Stored, View};
 
 const HELD_TASKS_SHOWN: usize = 2;
@@ -46,22 +46,27 @@ fn named(command: &Command) -> Vec<&String> {
 /// The prefixes of the records that the ledger's tools make.
 const PREFIXES: [&str; 6] = ["TRK", "REQ", "EV", "DEC", "CHG", "DBR"];
 
-/// The ids that a decision may give to new records.
-pub fn new_ids(view: &View, project: i64, subject: Option<&Stored>, command: &Command) -> Result<Vec<String>> {
-    let numbered = match (command, subject) {
+/// Whether a decision is given ids for new records.
+pub fn may_create(subject: Option<&Stored>, command: &Command) -> bool {
+    subject.is_none() || matches!(command, Command::PromoteDraft(_) | Command::Custom(_))
+}
+
+/// The ids that a decision may give to new ledger records.
+pub fn numbered_ids(view: &View, project: i64, subject: Option<&Stored>, command: &Command) -> Result<Vec<String>> {
+    match (command, subject) {
         (Command::WriteEntry(_), None) | (Command::PromoteDraft(_), _) => {
-            PREFIXES.iter().map(|prefix| view.next_id(project, prefix)).collect::<Result<_>>()?
+            PREFIXES.iter().map(|prefix| view.next_id(project, prefix)).collect()
         }
-        (Command::ReserveId(prefix), None) => vec![view.next_id(project, prefix.text.as_deref().unwrap_or_default())?],
-        (Command::ImportEntry(imported), None) => vec![imported.id.clone()],
-        (_, None) | (Command::Custom(_), _) => vec![],
-        _ => return Ok(vec![]),
-    };
-    Ok([uuid::Uuid::new_v4().to_string()].into_iter().chain(numbered).collect())
+        (Command::ReserveId(prefix), None) => {
+            Ok(vec![view.next_id(project, prefix.text.as_deref().unwrap_or_default())?])
+        }
+        (Command::ImportEntry(imported), None) => Ok(vec![imported.id.clone()]),
+        _ => Ok(vec![]),
+    }
 }
 
 /// `view` is of the one project.
-pub fn load(view: &View, project: i64, actor: &Actor, subject: Option<&Stored>, command: &Command) -> Result<Snapshot> {
+pub fn related(view: &View, actor: &Actor, subject: Option<&Stored>, command: &Command) -> Result<Vec<Summary>> {
     // Nothing watches from a review, and reviews are most of the writes.
     let watching =
         subject.filter(|subject| subject.kind() != Kind::Review || !subject.item.standing.watches.is_empty());
@@ -70,42 +75,30 @@ pub fn load(view: &View, project: i64, actor: &Actor, subject: Option<&Stored>, 
     for id in informed.chain(named(command)) {
         related.extend(view.item(id)?);
     }
-    let mut contenders = vec![];
-    match (command, subject) {
-        (Command::Propose(_), None) => {
-            related.extend(
-                view.held_by(&actor.party.id, 100)?
-                    .into_iter()
-                    .filter(|held| held.kind() == Kind::Task)
-                    .take(HELD_TASKS_SHOWN),
-            );
-        }
-        (Command::SubmitTask(task), None) => {
-            let is_twin = |other: &Stored| {
-                !other.item.standing.closed
-                    && other.item.category == task.repo
-                    && matches!(other.item.body, Body::Task(_))
-            };
-            contenders.extend(
-                task.issue_number
-                    .map(|number| view.tasks_for_issue(number))
-                    .transpose()?
-                    .into_iter()
-                    .flatten()
-                    .find(is_twin),
-            );
-        }
-        (Command::ClaimTask(_) | Command::ClaimReview(_), Some(subject)) if !subject.item.standing.locks.is_empty() => {
-            let rival = view.held_paths(project)?.rival(&subject.item.standing.locks, subject.key);
-            contenders.extend(rival.map(|key| view.item_at(key)).transpose()?.flatten());
-        }
-        _ => {}
+    if let (Command::Propose(_), None) = (command, subject) {
+        let held = view.held_by(&actor.party.id, 100)?;
+        related.extend(held.into_iter().filter(|held| held.kind() == Kind::Task).take(HELD_TASKS_SHOWN));
     }
     related.sort_by_key(|stored| stored.key);
     related.dedup_by_key(|stored| stored.key);
-    Ok(Snapshot {
-        subject: subject.map(|stored| stored.item.clone()),
-        related: related.iter().map(summary).collect(),
-        contenders: contenders.iter().map(summary).collect(),
-    })
+    Ok(related.iter().map(summary).collect())
+}
+
+/// The open task for the same issue, or the record that holds a path which the subject needs.
+pub fn contenders(view: &View, project: i64, subject: Option<&Stored>, command: &Command) -> Result<Vec<Summary>> {
+    let contender = match (command, subject) {
+        (Command::SubmitTask(task), None) => {
+            let is_twin = |other: &Stored| {
+                !other.item.standing.closed && other.item.category == task.repo && other.kind() == Kind::Task
+            };
+            let namesakes = task.issue_number.map(|number| view.tasks_for_issue(number)).transpose()?;
+            namesakes.into_iter().flatten().find(is_twin)
+        }
+        (Command::ClaimTask(_) | Command::ClaimReview(_), Some(subject)) if !subject.item.standing.locks.is_empty() => {
+            let rival = view.held_paths(project)?.rival(&subject.item.standing.locks, subject.key);
+            rival.map(|key| view.item_at(key)).transpose()?.flatten()
+        }
+        _ => None,
+    };
+    Ok(contender.iter().map(summary).collect())
 }

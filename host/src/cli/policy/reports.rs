@@ -74,12 +74,10 @@ pub async fn diff(session: &Session, amendments: Vec<Amendment>) -> Result {
     let (library, project) = (&session.docket.library, call.resolved.found.project.key);
     let replaying = crate::cli::terminal::Progress::start("Replaying");
     let report = session.docket.store.peek(&Scope::of(project), |view| {
-        view.consistently(|view| {
-            let (current, mut proposed) =
-                (view.regime(call.resolved.found.rules_key())?, view.regime(call.resolved.found.rules_key())?);
-            amendments.iter().try_for_each(|amendment| amendment.apply(library, &mut proposed).map(drop))?;
-            write::dry_run(library, view, project, &proposed, Some(&current).filter(|_| !amendments.is_empty()))
-        })
+        let (current, mut proposed) =
+            (view.regime(call.resolved.found.rules_key())?, view.regime(call.resolved.found.rules_key())?);
+        amendments.iter().try_for_each(|amendment| amendment.apply(library, &mut proposed).map(drop))?;
+        write::dry_run(library, view, project, &proposed, Some(&current).filter(|_| !amendments.is_empty()))
     })?;
     drop(replaying);
     session.show(&json!(report), |reply| {

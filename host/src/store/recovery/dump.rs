@@ -65,25 +65,23 @@ impl Store {
         let mut emit =
             |line: Value| writeln!(output, "{line}").map_err(|error| Failure::file("the export".as_ref(), &error));
         self.peek(&Scope::Everything, |view| {
-            view.consistently(|view| {
-                emit(json!({"docket_export": schema::version(view.db)?}))?;
-                let mut count = 0;
-                for table in tables(view.db)? {
-                    let mut statement = view.db.prepare(&table.select())?;
-                    for values in statement.query_map([], |row| table.values(row))? {
-                        let row: Map<_, _> = table
-                            .columns
-                            .iter()
-                            .zip(values?)
-                            .map(|(column, value)| (column.clone(), encode(value, holds_json(&table, column))))
-                            .collect();
-                        emit(json!({"table": table.name, "row": row}))?;
-                        count += 1;
-                    }
+            emit(json!({"docket_export": schema::version(view.db)?}))?;
+            let mut count = 0;
+            for table in tables(view.db)? {
+                let mut statement = view.db.prepare(&table.select())?;
+                for values in statement.query_map([], |row| table.values(row))? {
+                    let row: Map<_, _> = table
+                        .columns
+                        .iter()
+                        .zip(values?)
+                        .map(|(column, value)| (column.clone(), encode(value, holds_json(&table, column))))
+                        .collect();
+                    emit(json!({"table": table.name, "row": row}))?;
+                    count += 1;
                 }
-                emit(json!({"rows": count}))?;
-                Ok(count)
-            })
+            }
+            emit(json!({"rows": count}))?;
+            Ok(count)
         })
     }
 

@@ -127,18 +127,16 @@ pub async fn validate_ledger(call: Call, _: Nothing) -> Result<Value> {
     let (docket, project, scope) = (call.docket.clone(), call.resolved.found.project.key, call.scope().clone());
     let judged = call.consult(move |policy| {
         docket.store.peek(&scope, |view| {
-            view.consistently(|view| {
-                policy.check_settings(&view.regime(project)?.settings)?;
-                let (mut flaws, mut outdated) = (Vec::<(String, Flaw)>::new(), vec![]);
-                let keys = view.in_queue_order(&Filter::all(Kind::Entry), None, usize::MAX)?;
-                for (key, _) in &keys {
-                    let Some(stored) = view.item_at(*key)? else { continue };
-                    let current = crate::write::rehearse_refresh(view, policy, &stored)?.standing.flaws;
-                    outdated.extend((current != stored.item.standing.flaws).then_some(*key));
-                    flaws.extend(current.into_iter().map(|flaw| (stored.item.id.clone(), flaw)));
-                }
-                Ok((keys.len(), flaws, outdated))
-            })
+            policy.check_settings(&view.regime(project)?.settings)?;
+            let (mut flaws, mut outdated) = (Vec::<(String, Flaw)>::new(), vec![]);
+            let keys = view.in_queue_order(&Filter::all(Kind::Entry), None, usize::MAX)?;
+            for (key, _) in &keys {
+                let Some(stored) = view.item_at(*key)? else { continue };
+                let current = crate::write::rehearse_refresh(view, policy, &stored)?.standing.flaws;
+                outdated.extend((current != stored.item.standing.flaws).then_some(*key));
+                flaws.extend(current.into_iter().map(|flaw| (stored.item.id.clone(), flaw)));
+            }
+            Ok((keys.len(), flaws, outdated))
         })
     });
     let (checked, flaws, outdated) = judged.await?;

@@ -9,6 +9,7 @@ use crate::policy::types::{Close, Command, Propose, Say};
 use crate::store::{Kind, Stored};
 use crate::tools::arguments::{Diff, Timeout, arguments};
 use crate::tools::call::{find, replay};
+use crate::tools::motion::{Motion, Subject};
 use crate::tools::{Call, inbox, merge, put};
 use crate::waiters::Topic;
 use crate::write::remark;
@@ -79,17 +80,11 @@ async fn propose(call: &Call, mut given: CreateReview) -> Result<(Stored, Value)
         task_id,
         category,
     });
-    let subject = existing.map(|stored| stored.item.id);
-    call.write_once(subject.is_some().then_some(home), receipt, move |referee, project| {
-        referee.incoming = intake.as_ref().map(|intake| intake.diff.clone());
-        let stored = match subject {
-            Some(id) => {
-                referee
-                    .apply(find(&referee.tx.view(&crate::store::Scope::of(project)), Kind::Review, &id)?, command)?
-                    .stored
-            }
-            None => referee.create(project, command)?.stored,
-        };
+    let (is_revision, incoming) = (existing.is_some(), intake.as_ref().map(|intake| intake.diff.clone()));
+    let subject = existing.map_or(Subject::New, |stored| Subject::Of(Kind::Review, stored.item.id));
+    let motion = Motion::new(call, subject, command, incoming).await?;
+    call.write_once(is_revision.then_some(home), receipt, move |referee, project| {
+        let stored = motion.filed_in(project).carry_out(referee)?.stored;
         intake.iter().try_for_each(|intake| intake.store(referee.tx, &stored))?;
         Ok((stored, intake.map_or(json!({}), |intake| intake.remarks())))
     })
@@ -195,10 +190,10 @@ pub async fn add_message(
     let before = call.peek(|view| find(view, Kind::Review, &review_id))?;
     let was_current = call.seen_version(&before)? >= before.item.version;
     let command = Command::Say(Say { side: sender_role, body, metadata });
+    let motion = Motion::new(&call, Subject::Of(Kind::Review, review_id), command, None).await?;
     let (stored, mut reply) = call
-        .write_once(Some(before.project), idempotency_key.and(call.receipt.clone()), move |referee, project| {
-            let outcome = referee
-                .apply(find(&referee.tx.view(&crate::store::Scope::of(project)), Kind::Review, &review_id)?, command)?;
+        .write_once(Some(before.project), idempotency_key.and(call.receipt.clone()), move |referee, _| {
+            let outcome = motion.carry_out(referee)?;
             Ok((outcome.stored, json!({"message_id": outcome.message_ids.first()})))
         })
         .await?;

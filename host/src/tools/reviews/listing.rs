@@ -62,7 +62,7 @@ fn scope_of(call: &Call, projects: &[String]) -> Result<Scope> {
     if projects.is_empty() {
         return Ok(call.scope().clone());
     }
-    let directory = call.directory()?;
+    let directory = call.peek(|view| call.directory(view))?;
     call.docket.store.peek(&Scope::Everything, |view| {
         let resolver = Resolver::new(&call.docket, view, &call.caller, directory.as_deref())?;
         let mut keys = vec![];

@@ -10,6 +10,7 @@ use crate::policy::types::{Command, Fence, Judge, LineComment, Release};
 use crate::store::{Filter, Kind, Stored, View};
 use crate::tools::arguments::{Diff, Timeout, arguments};
 use crate::tools::call::find;
+use crate::tools::motion::{Motion, Subject};
 use crate::tools::{Call, claiming, inbox, merge, put};
 use crate::write::{Outcome, remark};
 use crate::{clock, limits};
@@ -133,9 +134,10 @@ pub async fn submit_verdict(call: Call, given: SubmitVerdict) -> Result<Value> {
         revision,
         fence: Fence { name: reviewer_id, generation: claim_generation },
     });
+    let motion = Motion::new(&call, Subject::Of(Kind::Review, review_id), command, None).await?;
     let outcome = call
-        .write(move |referee, scope| {
-            let outcome = referee.apply(find(&referee.tx.view(scope), Kind::Review, &review_id)?, command)?;
+        .write(move |referee, _| {
+            let outcome = motion.carry_out(referee)?;
             intake.iter().try_for_each(|intake| intake.store(referee.tx, &outcome.stored))?;
             Ok(outcome)
         })

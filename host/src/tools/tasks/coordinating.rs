@@ -8,6 +8,7 @@ use crate::failure::{Failure, Result};
 use crate::policy::types::{self, Command};
 use crate::store::{Filter, Kind, Order, Scope, Stored};
 use crate::tools::arguments::{Limit, Timeout, arguments};
+use crate::tools::motion::{Motion, Subject};
 use crate::tools::{Call, inbox, merge, put};
 use crate::write::remark;
 
@@ -39,8 +40,9 @@ pub async fn submit_task(call: Call, given: SubmitTask) -> Result<Value> {
         files,
         phased,
     });
+    let motion = Motion::new(&call, Subject::New, command, None).await?;
     let submitted = call.write_once(None, idempotency_key.and(call.receipt.clone()), move |referee, project| {
-        match referee.create(project, command) {
+        match motion.filed_in(project).carry_out(referee) {
             Err(refusal) if refusal.is("duplicate_task") => {
                 let tasks = referee.tx.view(&Scope::of(project)).tasks_for_issue(issue_number.unwrap_or(0))?;
                 let first = tasks
