@@ -6,8 +6,8 @@ use std::io::Write;
 use std::time::{Duration, Instant};
 
 use docket_mcp::home::Home;
-use docket_mcp::policy::Library;
 use docket_mcp::policy::types::{Command, Context, Snapshot};
+use docket_mcp::policy::{Library, built_in_bytes};
 use serde_json::{Value, from_value, json};
 
 // As in the binary.
@@ -33,7 +33,7 @@ fn main() {
     let budget = Duration::from_secs(std::env::args().nth(1).map_or(2, |seconds| seconds.parse().unwrap()));
     let home = tempfile::tempdir().unwrap();
     let library = Library::new(Home::locate(Some(home.path().into())).unwrap());
-    let policy = library.built_in().unwrap();
+    let policy = library.admit(built_in_bytes()).unwrap();
     let patch =
         json!({"hash": "0".repeat(64), "size": DIFF.len(), "files": policy.inspect_diff(DIFF, false).unwrap().files});
     let steps = [

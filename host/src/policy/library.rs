@@ -19,7 +19,7 @@ use crate::failure::{Failure, Result};
 use crate::home::{Home, write_atomically};
 
 const BUILT_IN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/policy.wasm"));
-/// For the writer thread, and for the thread that loads the built-in policy at start.
+/// For the writer thread, and for the built-in policy's resident instance.
 const RESERVED_SLOTS: usize = 2;
 const KEPT_IN_MEMORY: NonZero<usize> = NonZero::new(64).unwrap();
 
@@ -54,11 +54,12 @@ impl Library {
     }
 
     fn policy(&self, sandbox: Result<Sandbox>) -> Result<Policy> {
-        Ok(Policy(sandbox?, self.transcript.clone()))
+        Ok(Policy { sandbox: sandbox?, resident: None, transcript: self.transcript.clone() })
     }
 
     pub fn built_in(&self) -> Result<Policy> {
-        self.built_in.get_or_init(|| self.admit(BUILT_IN)).clone()
+        let load = || Ok(Policy { resident: Some(Arc::default()), ..self.admit(BUILT_IN)? });
+        self.built_in.get_or_init(load).clone()
     }
 
     /// Leave to run one instance at a time off the writer thread.

@@ -1,8 +1,9 @@
-//! Running policies and rules. Each call gets a fresh instance and no capability.
+//! Running policies and rules. None has a capability, and each call into the user's gets a fresh instance.
 
 mod added_lines;
 mod engine;
 mod library;
+mod resident;
 mod rule;
 mod sandbox;
 mod transcript;
@@ -19,6 +20,7 @@ use wasmtime::component::{ComponentNamedList, Lift, Lower};
 
 use crate::failure::{Failure, POLICY_FAILED, Result, STORE_CORRUPT};
 use crate::limits;
+use resident::Resident;
 use sandbox::{Guest, Sandbox, World};
 use types::{Attribute, Body, Command, Context, Decision, Inspection, Item, Refusal, Setting, Snapshot};
 
@@ -89,7 +91,7 @@ fn breadth(item: &Item) -> usize {
 }
 
 /// The files and related records that a decision has to go through.
-pub fn entries_in(snapshot: &Snapshot, command: &Command) -> usize {
+fn entries_in(snapshot: &Snapshot, command: &Command) -> usize {
     let incoming = match command {
         Command::Propose(proposal) => proposal.patch.as_ref(),
         Command::Judge(judgement) => judgement.counter_patch.as_ref(),
@@ -106,30 +108,43 @@ fn fuel_for(entries: usize) -> u64 {
 
 /// A compiled and linked policy.
 #[derive(Clone)]
-pub struct Policy(Sandbox, Option<Arc<Transcript>>);
+pub struct Policy {
+    sandbox: Sandbox,
+    /// Only the built-in policy has one.
+    resident: Option<Arc<Resident>>,
+    transcript: Option<Arc<Transcript>>,
+}
 
 impl Policy {
     pub fn hash(&self) -> &str {
-        &self.0.hash
+        &self.sandbox.hash
     }
 
-    fn call<Arguments, T>(&self, export: &'static str, fuel: u64, arguments: Arguments) -> Result<T>
+    fn call<Arguments, T>(&self, export: &str, fuel: u64, arguments: Arguments) -> Result<T>
     where
         Arguments: ComponentNamedList + Lower + Serialize + Copy,
         T: Serialize,
         (T,): ComponentNamedList + Lift,
     {
-        let result = self.0.call(Guest::default(), export, fuel, arguments).map_err(failed)?;
-        if let Some(transcript) = &self.1 {
+        self.noted(export, arguments, self.sandbox.call(Guest::default(), export, fuel, arguments))
+    }
+
+    fn noted<T: Serialize>(&self, export: &str, arguments: impl Serialize, result: Result<T, String>) -> Result<T> {
+        let result = result.map_err(failed)?;
+        if let Some(transcript) = &self.transcript {
             transcript.note(export, &arguments, &result);
         }
         Ok(result)
     }
 
     pub fn decide(&self, context: &Context, snapshot: &Snapshot, command: &Command) -> Result<Decision> {
-        let fuel = fuel_for(entries_in(snapshot, command));
-        let decided: Result<_, Refusal> = self.call("decide", fuel, (context, snapshot, command))?;
-        decided.map_err(refused)
+        let (fuel, arguments) = (fuel_for(entries_in(snapshot, command)), (context, snapshot, command));
+        let decided = match self.resident.as_ref().and_then(|resident| resident.decide(&self.sandbox, fuel, arguments))
+        {
+            Some(decided) => self.noted("decide", arguments, decided),
+            None => self.call("decide", fuel, arguments),
+        };
+        decided?.map_err(refused)
     }
 
     pub fn inspect_diff(&self, diff: &[u8], lenient: bool) -> Result<Inspection> {

@@ -1,10 +1,8 @@
 //! A linked component, and one call into a fresh instance of it.
 
-use std::any::TypeId;
 use std::sync::Arc;
 
-use parking_lot::RwLock;
-use wasmtime::component::{Component, ComponentNamedList, Instance, InstancePre, Lift, Lower, TypedFunc};
+use wasmtime::component::{Component, ComponentNamedList, InstancePre, Lift, Lower};
 use wasmtime::{Engine, Store, Trap};
 
 use super::added_lines::{self, JudgedDiff};
@@ -19,11 +17,29 @@ pub struct Guest {
 }
 
 impl Guest {
-    fn into_store(self, engine: &Engine, fuel: u64) -> wasmtime::Result<Store<Self>> {
+    pub fn into_store(self, engine: &Engine, fuel: u64) -> wasmtime::Result<Store<Self>> {
         let mut store = Store::new(engine, self);
-        store.set_hostcall_fuel(limits::GUEST_OUTPUT_BYTES);
-        store.set_fuel(fuel)?;
+        refuel(&mut store, fuel)?;
         Ok(store)
+    }
+}
+
+/// Sets the budgets of one call.
+pub fn refuel(store: &mut Store<Guest>, fuel: u64) -> wasmtime::Result<()> {
+    store.set_hostcall_fuel(limits::GUEST_OUTPUT_BYTES);
+    store.set_fuel(fuel)
+}
+
+/// Why a call failed, in words.
+pub fn explain(error: &wasmtime::Error, guest: &Guest) -> String {
+    let cause = match error.downcast_ref::<Trap>() {
+        Some(Trap::OutOfFuel) => "it ran past its budget of work".into(),
+        _ => error.root_cause().to_string(),
+    };
+    // Standard error is where a panic explains itself.
+    match String::from_utf8_lossy(&guest.stderr).trim() {
+        "" => cause,
+        printed => format!("{cause}; it printed: {}", printed.replace('\n', " ")),
     }
 }
 
@@ -39,9 +55,7 @@ pub struct Sandbox {
     pub world: &'static str,
     /// Whether it imports the function that reads a diff.
     pub reads_diff: bool,
-    linked: InstancePre<Guest>,
-    /// Each export that has been called, with the Rust signature that was found to match it.
-    checked: Arc<RwLock<Vec<(&'static str, TypeId)>>>,
+    pub(super) linked: InstancePre<Guest>,
 }
 
 /// Imports that only make sense for reaching outside. A component that has one can never work here.
@@ -75,63 +89,19 @@ impl Sandbox {
             wasmtime::Result::<_>::Ok(linked)
         };
         let linked = link().map_err(|error| mismatch(format!("{error:#}")))?;
-        Ok(Self {
-            hash: hash.into(),
-            world: world.name,
-            reads_diff: diff_import.is_some(),
-            linked,
-            checked: Arc::default(),
-        })
+        Ok(Self { hash: hash.into(), world: world.name, reads_diff: diff_import.is_some(), linked })
     }
 
-    /// Checks an export's types the first time only. The generated bindings would check every export on each call.
-    #[allow(unsafe_code)]
-    fn function<Arguments, Results>(
-        &self,
-        instance: Instance,
-        store: &mut Store<Guest>,
-        export: &'static str,
-    ) -> wasmtime::Result<TypedFunc<Arguments, Results>>
-    where
-        Arguments: ComponentNamedList + Lower,
-        Results: ComponentNamedList + Lift,
-    {
-        let signature = (export, typeid::of::<(Arguments, Results)>());
-        if self.checked.read().contains(&signature)
-            && let Some(function) = instance.get_func(&mut *store, export)
-        {
-            // SAFETY: this export of this component has passed the check below with these types.
-            return Ok(unsafe { TypedFunc::new_unchecked(function) });
-        }
-        let function = instance.get_typed_func(store, export)?;
-        self.checked.write().push(signature);
-        Ok(function)
-    }
-
-    pub fn call<Arguments, T>(
-        &self,
-        guest: Guest,
-        export: &'static str,
-        fuel: u64,
-        arguments: Arguments,
-    ) -> Result<T, String>
+    /// The generated bindings would check the types of all the exports on each instantiation.
+    pub fn call<Arguments, T>(&self, guest: Guest, export: &str, fuel: u64, arguments: Arguments) -> Result<T, String>
     where
         Arguments: ComponentNamedList + Lower,
         (T,): ComponentNamedList + Lift,
     {
         let mut store = guest.into_store(self.linked.engine(), fuel).map_err(|error| error.to_string())?;
         let instance = self.linked.instantiate(&mut store);
-        let function = instance.and_then(|instance| self.function::<Arguments, (T,)>(instance, &mut store, export));
-        function.and_then(|function| function.call(&mut store, arguments)).map(|(result,)| result).map_err(|error| {
-            let cause = match error.downcast_ref::<Trap>() {
-                Some(Trap::OutOfFuel) => "it ran past its budget of work".into(),
-                _ => error.root_cause().to_string(),
-            };
-            // Standard error is where a panic explains itself.
-            match String::from_utf8_lossy(&store.data().stderr).trim() {
-                "" => cause,
-                printed => format!("{cause}; it printed: {}", printed.replace('\n', " ")),
-            }
-        })
+        let function = instance.and_then(|instance| instance.get_typed_func::<Arguments, (T,)>(&mut store, export));
+        let called = function.and_then(|function| function.call(&mut store, arguments));
+        called.map(|(result,)| result).map_err(|error| explain(&error, store.data()))
     }
 }
