@@ -1,5 +1,6 @@
 //! What the store has that could let a file through.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -53,12 +54,12 @@ impl<'a> Candidates<'a> {
     }
 
     /// A diff typed against a CRLF checkout has line ends that git will not store.
-    fn as_staged(&self, text: &[u8], path: &str, goal: Option<&Version>) -> Result<Vec<u8>> {
-        let has_crlf = |text: &[u8]| text.windows(2).any(|pair| pair == b"\r\n");
+    fn as_staged<'t>(&self, text: &'t [u8], path: &str, goal: Option<&Version>) -> Result<Cow<'t, [u8]>> {
+        let has_crlf = |text: &[u8]| memchr::memchr_iter(b'\r', text).any(|at| text.get(at + 1) == Some(&b'\n'));
         let loses_them = has_crlf(text)
             && !goal.map_or(Ok(None), |goal| goal.content(self.repository))?.is_some_and(has_crlf)
             && self.repository.normalizes_line_ends(path)?;
-        Ok(if loses_them { patch::with_unix_line_ends(text) } else { text.into() })
+        Ok(if loses_them { patch::with_unix_line_ends(text).into() } else { text.into() })
     }
 
     fn of_review(&self, Reviewed { stored, diff }: &Reviewed, path: &str, goal: Option<&Version>) -> Result<Vec<Step>> {

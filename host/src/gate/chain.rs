@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::reach::Reach;
 use super::repository::Repository;
 use super::step::{Step, Version, same};
 use crate::failure::Result;
@@ -9,6 +10,9 @@ use crate::limits;
 
 /// A try costs its file's size, and at least this.
 const LEAST_COST: usize = 64 << 10;
+
+/// This many steps are quicker to try than to rule out.
+const FEW_STEPS: usize = 2;
 
 #[derive(Clone)]
 pub struct State<'a> {
@@ -35,17 +39,17 @@ impl Walk<'_> {
     }
 }
 
-pub struct Search<'a> {
-    repository: &'a Repository,
-    starts: Vec<Walk<'a>>,
-    goal: State<'a>,
+/// One look for a chain.
+struct Search<'a, 's> {
+    repository: &'s Repository,
+    goal: &'s State<'a>,
+    reach: Option<Reach<'s>>,
     budget: usize,
 }
 
-impl<'a> Search<'a> {
-    pub fn new(repository: &'a Repository, starts: &[State<'a>], goal: State<'a>) -> Self {
-        let starts = starts.iter().map(|state| Walk { state: state.clone(), links: vec![] }).collect();
-        Self { repository, starts, goal, budget: 0 }
+impl<'a> Search<'a, '_> {
+    fn is_hopeful(&self, state: &State) -> Result<bool> {
+        self.reach.as_ref().map_or(Ok(true), |reach| reach.includes(state.version.as_ref()))
     }
 
     fn advance(&mut self, walk: &Walk<'a>, step: &'a Step) -> Result<Option<Walk<'a>>> {
@@ -72,10 +76,12 @@ impl<'a> Search<'a> {
                     return Ok(None);
                 }
                 let Some(next) = self.advance(&walk, step)? else { continue };
-                if self.is_at(&next, &self.goal)? {
+                if self.is_at(&next, self.goal)? {
                     return Ok(Some(next));
                 }
-                walk = next;
+                if self.is_hopeful(&next.state)? {
+                    walk = next;
+                }
             }
         }
         Ok(None)
@@ -87,39 +93,55 @@ impl<'a> Search<'a> {
         while let Some(walk) = queue.pop_front().filter(|_| self.budget > 0) {
             for step in steps.iter().rev() {
                 let Some(next) = self.advance(&walk, step)? else { continue };
-                if self.is_at(&next, &self.goal)? {
+                if self.is_at(&next, self.goal)? {
                     return Ok(Some(next));
                 }
-                if !queue.iter().any(|queued| self.is_at(queued, &next.state).unwrap_or(false)) {
+                if !queue.iter().any(|queued| self.is_at(queued, &next.state).unwrap_or(false))
+                    && self.is_hopeful(&next.state)?
+                {
                     queue.push_back(next);
                 }
             }
         }
         Ok(None)
     }
+}
 
-    /// `steps` are oldest first. Chains are made of those that were given nearest to `around`.
-    pub fn find(&mut self, steps: &[&'a Step], around: u64) -> Result<Option<Vec<Link<'a>>>> {
-        let mut near = steps.to_vec();
-        near.sort_by_key(|step| step.ground.given_at().abs_diff(around));
-        near.truncate(limits::GATE_CHAIN_STEPS);
-        near.sort_by_key(|step| step.ground.given_at());
-        let mut openings = vec![];
-        for start in self.starts.clone() {
-            for step in steps.iter().rev() {
-                let Some(walk) = self.advance(&start, step)? else { continue };
-                if self.is_at(&walk, &self.goal)? {
-                    return Ok(Some(walk.links));
-                }
-                openings.extend(near.iter().any(|step| walk.has(step)).then_some(walk));
-            }
+/// `steps` are oldest first. Chains are made of those that were given nearest to `around`.
+pub fn find<'a>(
+    repository: &Repository,
+    starts: &[State<'a>],
+    goal: &State<'a>,
+    steps: &[&'a Step],
+    around: u64,
+) -> Result<Option<Vec<Link<'a>>>> {
+    let reach = if steps.len() > FEW_STEPS { Reach::of(steps, goal.version.as_ref(), repository)? } else { None };
+    let mut search = Search { repository, goal, reach, budget: 0 };
+    let mut near = steps.to_vec();
+    near.sort_by_cached_key(|step| step.ground.given_at().abs_diff(around));
+    near.truncate(limits::GATE_CHAIN_STEPS);
+    near.sort_by_key(|step| step.ground.given_at());
+    let mut openings = vec![];
+    for state in starts {
+        if !search.is_hopeful(state)? {
+            continue;
         }
-        for strategy in [Self::run, Self::any] {
-            self.budget = limits::GATE_SEARCH_BYTES;
-            if let Some(walk) = strategy(self, &openings, &near)? {
+        let start = Walk { state: state.clone(), links: vec![] };
+        for step in steps.iter().rev() {
+            let Some(walk) = search.advance(&start, step)? else { continue };
+            if search.is_at(&walk, goal)? {
                 return Ok(Some(walk.links));
             }
+            if near.iter().any(|step| walk.has(step)) && search.is_hopeful(&walk.state)? {
+                openings.push(walk);
+            }
         }
-        Ok(None)
     }
+    for strategy in [Search::run, Search::any] {
+        search.budget = limits::GATE_SEARCH_BYTES;
+        if let Some(walk) = strategy(&mut search, &openings, &near)? {
+            return Ok(Some(walk.links));
+        }
+    }
+    Ok(None)
 }

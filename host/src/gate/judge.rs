@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::candidates::Candidates;
-use super::chain::{Search, State};
+use super::chain::{self, State};
 use super::history::{History, Use};
 use super::repository::{Change, Repository};
 use super::step::{Edit, Ground, Step, Version};
@@ -72,9 +72,9 @@ impl Judge<'_> {
             };
             open.extend((!loses_the_file).then_some(step));
         }
-        let mut search = Search::new(self.repository, &self.starts(case, steps)?, case.goal.clone());
+        let starts = self.starts(case, steps)?;
         let (mut usable, mut objection) = (open.clone(), Objection::Unreviewed);
-        'search: while let Some(links) = search.find(&usable, case.subject.at)? {
+        'search: while let Some(links) = chain::find(self.repository, &starts, &case.goal, &usable, case.subject.at)? {
             let mut grounds = vec![];
             for link in &links {
                 match self.history.use_of(link, &open, &case.base.parents)? {
@@ -101,7 +101,7 @@ impl Judge<'_> {
         };
         if steps.iter().any(|step| !step.ground.opens_gate()) {
             let all: Vec<_> = steps.iter().collect();
-            let links = Search::new(self.repository, &starts, case.goal.clone()).find(&all, case.subject.at)?;
+            let links = chain::find(self.repository, &starts, &case.goal, &all, case.subject.at)?;
             let closed = links.iter().flatten().find(|link| !link.step.ground.opens_gate());
             if let Some(stored) = closed.and_then(|link| stored_of(link.step)) {
                 return Ok(Some(Objection::NotOpen(stored)));

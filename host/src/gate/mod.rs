@@ -8,6 +8,7 @@ mod history;
 pub mod hook;
 mod judge;
 mod patch;
+mod reach;
 mod report;
 mod repository;
 mod step;

@@ -4,11 +4,22 @@
 //! combinations, which would cost three processes each.
 
 use std::ops::Range;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 
 type Lines<'a> = Vec<&'a [u8]>;
 
-fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    text.split_inclusive(|byte| *byte == b'\n')
+/// Cuts `text` after each place that `end` finds.
+fn pieces(mut text: &[u8], end: impl Fn(&[u8]) -> Option<usize>) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let length = end(text).map_or(text.len(), |end| end + 1);
+        text.split_off(..length).filter(|piece| !piece.is_empty())
+    })
+}
+
+pub fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    pieces(text, |rest| memchr::memchr(b'\n', rest))
 }
 
 /// The value of a header line such as `new mode 100755`.
@@ -17,9 +28,9 @@ pub fn header<'a>(section: &'a [u8], name: &str) -> Option<&'a str> {
     headers.find_map(|line| Some(str::from_utf8(line.strip_prefix(name.as_bytes())?).ok()?.trim()))
 }
 
-pub fn sections(diff: &[u8]) -> Vec<Vec<u8>> {
-    let lines: Lines = lines(diff).collect();
-    lines.chunk_by(|_, next| !next.starts_with(b"diff --git ")).map(<[_]>::concat).collect()
+pub fn sections(diff: &[u8]) -> impl Iterator<Item = &[u8]> {
+    static NEXT_FILE: LazyLock<Finder> = LazyLock::new(|| Finder::new(b"\ndiff --git "));
+    pieces(diff, |rest| NEXT_FILE.find(rest))
 }
 
 pub fn has_hunks(section: &[u8]) -> bool {
@@ -122,8 +133,11 @@ impl<'a> Hunk<'a> {
             *at <= last && (!at_start || *at == 0) && (!at_end || *at == last) && file[*at..].starts_with(wanted)
         };
         let expected = self.line.saturating_add(self.leading - leading).min(last);
-        let nearest = (0..=last).flat_map(|distance| [Some(expected + distance), expected.checked_sub(distance)]);
-        nearest.flatten().find(fits).map(|at| at + leading..at + wanted.len() - trailing)
+        let later = (expected..=last).find(fits);
+        // On a tie the later place wins.
+        let earliest = later.map_or(0, |later| (expected + 1).saturating_sub(later - expected));
+        let nearest = (earliest..expected).rfind(fits).or(later);
+        nearest.map(|at| at + leading..at + wanted.len() - trailing)
     }
 
     /// git rebases cleanly past any change that leaves one line of context, so that is the least that must match.

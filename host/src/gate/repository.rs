@@ -3,10 +3,12 @@
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, BufRead, BufReader, Read, Write};
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::rc::Rc;
 
+use lru::LruCache;
 use tempfile::TempDir;
 
 use crate::failure::{At, Failure, Result};
@@ -15,6 +17,8 @@ use crate::git;
 pub const REGULAR: u32 = 0o100_644;
 pub const EXECUTABLE: u32 = 0o100_755;
 const SUBMODULE: u32 = 0o160_000;
+
+const RECENT_BLOBS: NonZero<usize> = NonZero::new(4).unwrap();
 
 const RAW: [&str; 5] = ["--raw", "-z", "-r", "--no-renames", "--ignore-submodules=none"];
 
@@ -147,12 +151,14 @@ struct Scratch {
 pub struct Repository {
     root: PathBuf,
     objects: RefCell<Option<Objects>>,
+    /// By object id. Judging a file comes back to the same few.
+    recent: RefCell<LruCache<String, Rc<[u8]>>>,
     scratch: OnceCell<Scratch>,
 }
 
 impl Repository {
     pub fn at(root: PathBuf) -> Self {
-        Self { root, objects: RefCell::default(), scratch: OnceCell::new() }
+        Self { root, objects: RefCell::default(), recent: LruCache::new(RECENT_BLOBS).into(), scratch: OnceCell::new() }
     }
 
     fn git(&self) -> Command {
@@ -204,7 +210,11 @@ impl Repository {
         if file.mode == SUBMODULE {
             return Ok(Some(format!("Subproject commit {}\n", file.id).as_bytes().into()));
         }
-        Ok(self.object(&file.id)?.map(|object| object.content))
+        if let Some(content) = self.recent.borrow_mut().get(&file.id) {
+            return Ok(Some(content.clone()));
+        }
+        let content = self.object(&file.id)?.map(|object| object.content);
+        Ok(content.inspect(|content| drop(self.recent.borrow_mut().put(file.id.clone(), content.clone()))))
     }
 
     pub fn commit(&self, name: &str) -> Result<Option<Commit>> {

@@ -103,13 +103,13 @@ pub struct Section {
 impl Section {
     /// There are two for a change of type, which git writes as a deletion and a creation.
     pub fn all_of(file: &FileChange, text: &[u8]) -> Vec<Self> {
-        let section = |text: Vec<u8>| Self {
-            creates: file.operation == "create" || patch::header(&text, "new file mode ").is_some(),
-            deletes: file.operation == "delete" || patch::header(&text, "deleted file mode ").is_some(),
-            is_binary: file.binary && !patch::has_hunks(&text),
-            text,
+        let section = |text: &[u8]| Self {
+            creates: file.operation == "create" || patch::header(text, "new file mode ").is_some(),
+            deletes: file.operation == "delete" || patch::header(text, "deleted file mode ").is_some(),
+            is_binary: file.binary && !patch::has_hunks(text),
+            text: text.into(),
         };
-        patch::sections(text).into_iter().map(section).collect()
+        patch::sections(text).map(section).collect()
     }
 
     fn mode(&self) -> Option<u32> {
@@ -169,6 +169,14 @@ pub enum Edit {
     },
 }
 
+/// What an edit can make of a file, for telling so without applying it.
+pub enum Outcome<'a> {
+    /// It adds and removes only the lines that this diff does.
+    Lines(&'a [u8]),
+    Whole(Option<Version>),
+    Binary,
+}
+
 pub struct Step {
     pub ground: Ground,
     /// They differ for a rename or a copy.
@@ -200,6 +208,18 @@ impl Step {
                 Some(Some(Version::of(&File { mode, id: id.clone() })))
             }
         })
+    }
+
+    pub fn outcomes(&self) -> Vec<Outcome<'_>> {
+        match &self.edit {
+            Edit::Patch(sections) => sections
+                .iter()
+                .map(|section| if section.is_binary { Outcome::Binary } else { Outcome::Lines(&section.text) })
+                .collect(),
+            Edit::Vacate(_) => vec![Outcome::Whole(None)],
+            Edit::Swap { after, .. } => vec![Outcome::Whole(after.clone())],
+            Edit::Write { id, .. } => vec![Outcome::Whole(Some(Version::of(&File { mode: REGULAR, id: id.clone() })))],
+        }
     }
 
     pub fn gives(&self, input: Option<&Version>, output: Option<&Version>, repository: &Repository) -> Result<bool> {

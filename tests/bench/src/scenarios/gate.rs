@@ -20,6 +20,7 @@ pub const SCENARIO: Scenario = Scenario {
 const REVIEWS: usize = 100_000;
 /// So each file of the change has 100 earlier approvals.
 const PATHS: usize = 1000;
+const LINES: usize = 500;
 const CHANGED: usize = 20;
 
 fn path(number: usize) -> String {
@@ -27,14 +28,19 @@ fn path(number: usize) -> String {
 }
 
 fn content(middle: &str) -> String {
-    (0..200)
+    (0..LINES)
         .map(|line| if line == 100 { format!("{middle}\n") } else { format!("This is line {line} of the file.\n") })
         .collect()
 }
 
+/// Half of them are insertions that would still apply, as many in a real history do.
 fn approve_old_change(pair: &mut Pair, project: &str, number: usize) {
-    let diff =
-        format!("--- a/{0}\n+++ b/{0}\n@@ -1,3 +1,3 @@\n above\n-was {number}\n+is {number}\n below\n", path(number));
+    let (round, line) = (number / PATHS, |line: usize| format!(" This is line {line} of the file.\n"));
+    let hunk = match (round % 2, 200 + round) {
+        (0, _) => format!("@@ -1,3 +1,3 @@\n above\n-was {number}\n+is {number}\n below\n"),
+        (_, at) => format!("@@ -{at},2 +{at},3 @@\n{}+note {number}\n{}", line(at - 1), line(at)),
+    };
+    let diff = format!("--- a/{0}\n+++ b/{0}\n{hunk}", path(number));
     pair.lifecycle(json!({"intent": "An old change", "diff": diff, "project": project, "skip_diff_validation": true}));
 }
 
