@@ -9,7 +9,7 @@ pub enum Damage {
     /// Zeroes a page in the middle of this table or index.
     Page(&'static str),
     Header,
-    /// Cuts off the last third.
+    /// Cuts the file off in the middle of the records.
     Truncated,
     Emptied,
 }
@@ -26,7 +26,10 @@ impl Damage {
                 file.write_all_at(&vec![0; size], offset)
             }
             Self::Header => file.write_all_at(&[0; 100], 0),
-            Self::Truncated => file.set_len(file.metadata().unwrap().len() / 3 * 2),
+            Self::Truncated => {
+                let pages = leaves(home, "items");
+                file.set_len(pages[pages.len() * 2 / 3].0)
+            }
             Self::Emptied => file.set_len(0),
         }
         .unwrap();

@@ -90,7 +90,7 @@ pub fn let_it_park() {
 
 /// Everything that a refusal must leave alone.
 pub fn records(home: &Home) -> String {
-    let query = "SELECT json_array((SELECT group_concat(body) FROM items), (SELECT count(*) FROM journal),
+    let query = "SELECT json_array((SELECT group_concat(hex(body)) FROM items), (SELECT count(*) FROM journal),
         (SELECT count(*) FROM messages), (SELECT count(*) FROM blobs), (SELECT count(*) FROM revisions))";
     home.database().query_row(query, [], |row| row.get(0)).unwrap()
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Row, params};
 
-use super::scope::{Json, to_json};
+use super::columns::{Json, to_json};
 use super::{Input, Stored, Tx, View};
 use crate::failure::Result;
 use crate::policy::types::Item;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use rusqlite::{Row, params};
 use serde_json::Value;
 
-use super::scope::{Json, to_json};
+use super::columns::{Json, to_json};
 use super::{Stored, Tx, View};
 use crate::failure::{Failure, Result};
 

@@ -2,8 +2,8 @@
 
 use rusqlite::params;
 
+use super::columns::{Json, to_json};
 use super::journal::decode_input;
-use super::scope::{Json, to_json};
 use super::{Stored, Tx, View};
 use crate::failure::Result;
 use crate::git;

@@ -2,7 +2,7 @@
 
 use rusqlite::{Row, params};
 
-use super::scope::{Json, to_json};
+use super::columns::{Json, Packed, pack, to_json};
 use super::{Scope, Touched, Tx, View};
 use crate::failure::{Failure, Result};
 use crate::policy::types::{Body, Item, Revision};
@@ -48,14 +48,14 @@ impl Stored {
     }
 
     fn read(row: &Row) -> rusqlite::Result<Self> {
-        let Json(item) = row.get(4)?;
+        let Packed(item) = row.get(4)?;
         Ok(Self { key: row.get(0)?, project: row.get(1)?, changed: row.get(2)?, lane: row.get(3)?, item })
     }
 }
 
 /// A record's row, unparsed. Two are equal only if the record has not changed between them.
 #[derive(PartialEq)]
-pub struct Fingerprint((i64, i64, i64, String));
+pub struct Fingerprint((i64, i64, i64, Vec<u8>));
 
 macro_rules! select_items {
     ($condition:literal) => {
@@ -159,7 +159,7 @@ impl Tx<'_> {
     /// Writes a record over `old`, or as a new one. `changed` is the journal row of its latest event.
     pub fn put(&mut self, project: i64, old: Option<&Stored>, item: Item, changed: i64) -> Result<Stored> {
         let lane = self.move_to_lane(project, old, &item)?;
-        let (standing, body) = (&item.standing, to_json(&item));
+        let (standing, body) = (&item.standing, pack(&item));
         let (barred, due_at) = (barred_text(&standing.barred), standing.due_at.map(|at| at.min(i64::MAX as u64)));
         let locks = Some(&standing.locks).filter(|locks| !locks.is_empty()).map(to_json);
         let key = if let Some(old) = old {

@@ -4,9 +4,9 @@ use rusqlite::{Connection, Row, params};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
-use super::scope::{self, to_json};
+use super::columns::{self, Packed, pack, to_json};
 use super::{Stored, Touched, Tx, View};
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 
 use crate::policy::types::{Command, Context, Event, Party, Snapshot, Value};
 
@@ -56,8 +56,7 @@ pub struct Replay {
 }
 
 pub(super) fn decode_input(row: &Row, column: usize) -> rusqlite::Result<Input> {
-    postcard::from_bytes(row.get_ref(column)?.as_blob()?)
-        .map_err(|error| rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Blob, error.into()))
+    row.get(column).map(|Packed(input)| input)
 }
 
 macro_rules! select_events {
@@ -85,7 +84,7 @@ fn read_event(row: &Row) -> rusqlite::Result<Logged> {
         label: row.get(5)?,
         old_status: row.get(6)?,
         new_status: row.get(7)?,
-        details: row.get::<_, Option<scope::Json<_>>>(8)?.map(|json| json.0),
+        details: row.get::<_, Option<columns::Json<_>>>(8)?.map(|json| json.0),
     })
 }
 
@@ -186,7 +185,7 @@ impl Tx<'_> {
     }
 
     pub fn append(&mut self, stored: &Stored, entry: &Entry, event: Option<&Event>, input: Option<&Input>) -> Result {
-        let input = input.map(postcard::to_stdvec).transpose().map_err(Failure::internal)?;
+        let input = input.map(pack);
         self.journal_head += 1;
         self.run(
             "INSERT INTO journal VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",

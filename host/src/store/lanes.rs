@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use rusqlite::params;
 
+use super::columns::Json;
 use super::items::barred_text;
-use super::scope::Json;
 use super::{Kind, Stored, Tx, View};
 use crate::failure::{Failure, Result};
 use crate::policy::types::{Item, Sample};

@@ -6,6 +6,7 @@
 mod agents;
 mod blobs;
 mod callers;
+mod columns;
 mod connection;
 mod errors;
 mod gate;

@@ -3,6 +3,7 @@
 use rusqlite::params;
 use serde::Serialize;
 
+use super::columns::pack;
 use super::journal::{Entry, Input, Replay, decode_input};
 use super::{Tx, View};
 use crate::failure::{Failure, Result};
@@ -84,8 +85,7 @@ impl Tx<'_> {
     pub fn note_refusal(&mut self, project: i64, item: Option<i64>, entry: &Entry, input: &Input, failure: &Failure) {
         let monitor = failure.data.contains_key("monitor");
         let replayable = without_words(input.command.clone()).filter(|_| !monitor);
-        let input =
-            replayable.and_then(|command| postcard::to_stdvec(&(&input.context, &input.snapshot, command)).ok());
+        let input = replayable.map(|command| pack(&(&input.context, &input.snapshot, command)));
         self.refusals.push(Refused {
             project,
             item,

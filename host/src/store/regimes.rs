@@ -3,8 +3,8 @@
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
+use super::columns::{Json, to_json};
 use super::errors::damage;
-use super::scope::{Json, to_json};
 use super::{Scope, Tx, View};
 use crate::failure::Result;
 use crate::policy::types::Attribute;

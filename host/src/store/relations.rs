@@ -5,7 +5,7 @@ use std::ops::Bound;
 
 use rusqlite::params;
 
-use super::scope::Json;
+use super::columns::Json;
 use super::{Scope, Stored, Tx, View};
 use crate::failure::Result;
 use crate::policy::types::Item;
@@ -86,7 +86,7 @@ impl Tx<'_> {
             if !locks.is_empty() {
                 self.run(
                     "INSERT INTO locks VALUES (?, ?, ?)",
-                    params![new.project, new.key, super::scope::to_json(&locks)],
+                    params![new.project, new.key, super::columns::to_json(&locks)],
                 )?;
             }
         }

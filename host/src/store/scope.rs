@@ -1,9 +1,6 @@
 //! The handle that every query goes through, which carries what the caller may see.
 
-use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, OptionalExtension, Params, Row};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use crate::failure::Result;
 
@@ -73,17 +70,4 @@ impl View<'_> {
     ) -> Result<Vec<T>> {
         Ok(self.db.prepare_cached(sql)?.query_map(parameters, read)?.take(limit).collect::<Result<_, _>>()?)
     }
-}
-
-/// A column that holds JSON.
-pub struct Json<T>(pub T);
-
-impl<T: DeserializeOwned> FromSql for Json<T> {
-    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
-        serde_json::from_str(value.as_str()?).map(Self).map_err(FromSqlError::other)
-    }
-}
-
-pub fn to_json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("records have only string keys")
 }

@@ -14,8 +14,8 @@ FROM copies;
 INSERT INTO items (key, id, project, lane, rank, created_at, updated_at, changed, barred, body)
 SELECT key + item, printf('%.28s%08x', id, number), project, lane, rank, created_at - time, updated_at - time,
        changed + journal, barred,
-       json_set(body, '$.id', printf('%.28s%08x', id, number),
-                '$.created_at', created_at - time, '$.updated_at', updated_at - time)
+       -- A record's bytes begin with its id's length and its id.
+       CAST(x'24' || printf('%.28s%08x', id, number) || substr(body, 38) AS BLOB)
 FROM shifts CROSS JOIN originals;
 
 CREATE TEMP TABLE events AS

@@ -3,39 +3,66 @@
 use std::io::{BufRead, Write};
 
 use rusqlite::types::Value as Sql;
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::rows::{Table, tables};
 use super::{Staged, salvage};
 use crate::failure::{Failure, Result};
+use crate::policy::types::Item;
+use crate::store::columns::pack;
 use crate::store::{Scope, Store, schema};
 
-/// Shown as the JSON that they hold, so that an export can be read with ordinary tools.
-fn holds_json(table: &Table, column: &str) -> bool {
-    matches!((table.name.as_str(), column), ("items" | "revisions", "body") | ("journal", "details"))
+/// JSON and records are shown as objects, so that an export can be read with ordinary tools.
+#[derive(Clone, Copy, PartialEq)]
+enum Holds {
+    Plain,
+    Json,
+    Record,
 }
 
-fn encode(value: Sql, holds_json: bool) -> Value {
+fn holds(format: u32, table: &Table, column: &str) -> Holds {
+    match (table.name.as_str(), column) {
+        ("items", "body") if format >= 2 => Holds::Record,
+        ("items" | "revisions", "body") | ("journal", "details") => Holds::Json,
+        _ => Holds::Plain,
+    }
+}
+
+fn encode(value: Sql, holds: Holds) -> Value {
     match value {
         Sql::Null => Value::Null,
         Sql::Integer(number) => number.into(),
         Sql::Real(number) => number.into(),
-        Sql::Text(text) => holds_json
-            .then(|| serde_json::from_str(&text).ok())
-            .flatten()
-            .filter(Value::is_object)
-            .unwrap_or(Value::String(text)),
+        Sql::Text(text)
+            if holds == Holds::Json
+                && let Ok(object) = serde_json::from_str(&text) =>
+        {
+            Value::Object(object)
+        }
+        Sql::Text(text) => Value::String(text),
+        Sql::Blob(bytes)
+            if holds == Holds::Record
+                && let Ok(item) = postcard::from_bytes::<Item>(&bytes) =>
+        {
+            json!(item)
+        }
         Sql::Blob(bytes) => String::from_utf8(bytes)
             .map_or_else(|error| json!({"hex": hex::encode(error.as_bytes())}), |text| json!({"utf8": text})),
     }
 }
 
-fn decode(value: &Value, holds_json: bool) -> Option<Sql> {
+fn decode(value: &Value, holds: Holds) -> Option<Sql> {
     Some(match value {
         Value::Null => Sql::Null,
         Value::Number(number) => number.as_i64().map(Sql::Integer).or(number.as_f64().map(Sql::Real))?,
         Value::String(text) => Sql::Text(text.clone()),
-        Value::Object(_) if holds_json => Sql::Text(value.to_string()),
+        Value::Object(_) if holds == Holds::Json => Sql::Text(value.to_string()),
+        _ if holds == Holds::Record
+            && let Ok(item) = Item::deserialize(value) =>
+        {
+            Sql::Blob(pack(&item))
+        }
         _ => Sql::Blob(value["utf8"].as_str().map(Vec::from).or_else(|| hex::decode(value["hex"].as_str()?).ok())?),
     })
 }
@@ -48,12 +75,12 @@ fn bad_export(cause: impl std::fmt::Display) -> Failure {
     )
 }
 
-fn read_row<'t>(tables: &'t [Table], line: &Value) -> Result<(&'t Table, Vec<Sql>), String> {
+fn read_row<'t>(format: u32, tables: &'t [Table], line: &Value) -> Result<(&'t Table, Vec<Sql>), String> {
     let table = tables.iter().find(|table| line["table"] == table.name).ok_or("it names no known table")?;
     let value = |column: &String| {
         line["row"]
             .get(column)
-            .and_then(|value| decode(value, holds_json(table, column)))
+            .and_then(|value| decode(value, holds(format, table, column)))
             .ok_or(format!("{column} is missing or unreadable"))
     };
     Ok((table, table.columns.iter().map(value).collect::<Result<_, _>>()?))
@@ -65,7 +92,8 @@ impl Store {
         let mut emit =
             |line: Value| writeln!(output, "{line}").map_err(|error| Failure::file("the export".as_ref(), &error));
         self.peek(&Scope::Everything, |view| {
-            emit(json!({"docket_export": schema::version(view.db)?}))?;
+            let format = schema::version(view.db)?;
+            emit(json!({"docket_export": format}))?;
             let mut count = 0;
             for table in tables(view.db)? {
                 let mut statement = view.db.prepare(&table.select())?;
@@ -74,7 +102,7 @@ impl Store {
                         .columns
                         .iter()
                         .zip(values?)
-                        .map(|(column, value)| (column.clone(), encode(value, holds_json(&table, column))))
+                        .map(|(column, value)| (column.clone(), encode(value, holds(format, &table, column))))
                         .collect();
                     emit(json!({"table": table.name, "row": row}))?;
                     count += 1;
@@ -114,7 +142,7 @@ impl Store {
                 Some(rows) => declared = Some(rows),
                 None => {
                     let at_line = |cause: String| bad_export(format_args!("line {number}: {cause}"));
-                    let (table, values) = read_row(&tables, &line).map_err(at_line)?;
+                    let (table, values) = read_row(format, &tables, &line).map_err(at_line)?;
                     table.insert(&staged.db, &values)?.map_err(|error| at_line(error.to_string()))?;
                     count += 1;
                 }

@@ -90,10 +90,10 @@ pub(super) fn mend(db: &Connection) -> Result<Vec<String>> {
     db.execute_batch("BEGIN; DELETE FROM lanes; DELETE FROM awaits; DELETE FROM links; DELETE FROM locks; DELETE FROM flawed; DELETE FROM entry_text; DELETE FROM review_paths")?;
     let tx = Tx::new(db)?;
     for key in column::<i64>(db, "SELECT key FROM items")? {
-        let (id, project, body): (String, i64, String) = db
+        let (id, project, body): (String, i64, Vec<u8>) = db
             .prepare_cached("SELECT id, project, body FROM items WHERE key = ?")?
             .query_one([key], |row| row.try_into())?;
-        match serde_json::from_str::<Item>(&body) {
+        match postcard::from_bytes::<Item>(&body) {
             Ok(item) => tx.reindex(key, project, item)?,
             Err(_) => {
                 db.execute("DELETE FROM items WHERE key = ?", [key])?;
