@@ -2,8 +2,7 @@
 
 wit_bindgen::generate!({ path: "../../wit", world: "rule" });
 
-use docket::policy::diff::added_lines;
-use docket::policy::types::Body;
+use docket::policy::diff::added_line;
 
 struct Rule;
 
@@ -13,16 +12,13 @@ impl Guest for Rule {
         if !["propose", "accept-counter-patch"].contains(&change.action.as_str()) {
             return None;
         }
-        let Body::Review(review) = change.after.body else { return None };
         let setting = change.settings.iter().find(|setting| setting.key == "marker");
         let marker = setting.map_or("DO NOT COMMIT", |setting| &setting.value);
-        review.revision.patch?.files.iter().find_map(|file| {
-            let line = added_lines(&file.path).into_iter().find(|line| line.text.contains(marker))?;
-            Some(Refusal {
-                code: "marker_found".into(),
-                message: format!("{}:{} says {marker}.", file.path, line.number),
-                hint: "Finish or remove that line, then propose again.".into(),
-            })
+        let line = (0..).map_while(added_line).find(|line| line.text.contains(marker))?;
+        Some(Refusal {
+            code: "marker_found".into(),
+            message: format!("{}:{} says {marker}.", line.path, line.number),
+            hint: "Finish or remove that line, then propose again.".into(),
         })
     }
 }

@@ -20,9 +20,10 @@ pub const GUEST_REFUSAL_BYTES: usize = 4 * KIB;
 pub const DECISION_FUEL: u64 = 100_000_000;
 /// For each file of a diff and each related record.
 pub const FUEL_PER_ENTRY: u64 = 100_000;
-pub const RULE_FUEL_PER_DIFF_BYTE: u64 = 2000;
-/// A rule in JavaScript or Python builds an object for each line, however short.
-pub const RULE_FUEL_PER_ADDED_LINE: u64 = 50_000;
+/// What a rule earns by reading an added line. One in JavaScript or Python builds an object for each, however short.
+pub const RULE_FUEL_PER_LINE: u64 = 100_000;
+pub const RULE_FUEL_PER_BYTE: u64 = 2000;
+pub const RULE_FUEL_FOR_A_LONG_LINE: u64 = 400_000_000;
 pub const FUEL_PER_DIFF_BYTE: u64 = 400;
 
 pub const DEFAULT_WAIT: Duration = Duration::from_secs(25);

@@ -190,6 +190,8 @@ fn no_secrets_says_where_and_never_what() {
     {
         author.propose(setting(harmless));
     }
+    let bundle = "some short words, and so on; ".repeat(250_000);
+    mentions(&author.refused("create_review", setting(&format!("{bundle}AKIAIOSFODNN7EXAMPLE"))), "app.cfg:2");
 }
 
 #[test]

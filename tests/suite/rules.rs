@@ -145,6 +145,50 @@ fn a_rule_reads_added_lines_with_their_true_numbers() {
 }
 
 #[test]
+fn a_rule_gets_through_a_large_diff_and_is_stopped_once_it_no_longer_reads_on() {
+    let home = home();
+    add_rule(&home, &[]);
+    let server = home.serve(&[]);
+    let diff = new_file("many.txt", &["a short line"; 400_000].join("\n"));
+    let refusal = |intent| server.client().refused("create_review", json!({"intent": intent, "diff": diff}));
+    mentions(&refusal("count"), "400000 lines, and 100 again");
+    for fault in ["loop", "stall", "reread"] {
+        mentions(&refusal(fault), "budget of work");
+    }
+}
+
+/// Rules judge a command before it has the write lock, and what they saw may be gone by then.
+#[test]
+fn a_ruling_is_dropped_if_its_record_its_rivals_or_its_rules_change_while_it_waits() {
+    let home = home();
+    add_rule(&home, &["--with", "on=judge"]);
+    let server = home.serve(&[]);
+    let id = &server.client().propose(json!({}));
+    let obstacle = rusqlite::Connection::open(home.file()).unwrap();
+    let queued = |calls: &[(&str, Value)], meanwhile: &str| {
+        obstacle.execute_batch("BEGIN IMMEDIATE").unwrap();
+        let begin = |(tool, arguments): &(&str, Value)| {
+            let mut client = server.client();
+            client.begin(tool, arguments.clone()).unwrap();
+            let_it_park();
+            client
+        };
+        let mut clients: Vec<_> = calls.iter().map(begin).collect();
+        obstacle.execute_batch(&format!("{meanwhile}; COMMIT")).unwrap();
+        clients.iter_mut().map(|client| client.finish().unwrap().unwrap_or_else(|refusal| refusal)).collect::<Value>()
+    };
+
+    let claims = queued(&[("claim_review", just(id)), ("claim_review", just(id))], "");
+    let winners = claims.as_array().unwrap().iter().filter(|reply| reply["claim_generation"] == 1);
+    assert_eq!(winners.count(), 1, "{claims}");
+    let task = ("submit_task", json!({"description": "Fix it", "issue_number": 7}));
+    let ids = column(&queued(&[task.clone(), task], ""), "task_id");
+    assert!(ids[0].is_string() && ids[0] == ids[1], "{ids}");
+    let stricter = "UPDATE regimes SET rules = replace(rules, 'judge', 'propose')";
+    assert_eq!(queued(&[("create_review", intent("veto"))], stricter)[0]["code"], "vetoed");
+}
+
+#[test]
 fn wrong_exports_and_compiled_code_are_refused_at_once() {
     let home = home();
     let policy_exports = "decide, inspect-diff, check-settings, actions, classify";

@@ -4,7 +4,7 @@ mod shapes;
 
 wit_bindgen::generate!({ path: "../../wit", world: "rule" });
 
-use docket::policy::diff::added_lines;
+use docket::policy::diff::added_line;
 use docket::policy::types::{Body, Review};
 
 const PLACES_SHOWN: usize = 5;
@@ -32,15 +32,11 @@ struct NoSecrets;
 
 impl Guest for NoSecrets {
     fn check(change: Change) -> Option<Refusal> {
-        let after =
-            review(&change.after).filter(|after| moves_forward(change.before.as_ref().and_then(review), after))?;
-        let files =
-            after.revision.patch.as_ref()?.files.iter().filter(|file| !is_skipped(&change.settings, &file.path));
+        review(&change.after).filter(|after| moves_forward(change.before.as_ref().and_then(review), after))?;
+        let lines = (0..).map_while(added_line).filter(|line| !is_skipped(&change.settings, &line.path));
         // A refusal is logged and shown, so it says where the secret is and never what it is.
-        let places = files.flat_map(|file| {
-            added_lines(&file.path).into_iter().filter_map(|line| {
-                Some(format!("{}:{} looks like {}", file.path, line.number, shapes::secret_in(&line.text)?))
-            })
+        let places = lines.filter_map(|line| {
+            Some(format!("{}:{} looks like {}", line.path, line.number, shapes::secret_in(&line.text)?))
         });
         let places: Vec<_> = places.take(PLACES_SHOWN).collect();
         (!places.is_empty()).then(|| Refusal {

@@ -1,5 +1,7 @@
 //! What secrets look like. Only shapes that announce themselves are here, so that a false alarm is rare.
 
+use std::sync::LazyLock;
+
 struct Shape {
     name: &'static str,
     prefixes: &'static [&'static str],
@@ -41,6 +43,15 @@ const TOKENS: &[Shape] = &[
     shape("a Docket token", &["dkt_"], u8::is_ascii_hexdigit, 64),
 ];
 
+/// For each first byte of a prefix, a bit for each second byte. It spares nearly every word the list above.
+static OPENINGS: LazyLock<[u64; 256]> = LazyLock::new(|| {
+    let mut openings = [0; 256];
+    for prefix in TOKENS.iter().flat_map(|shape| shape.prefixes).map(|prefix| prefix.as_bytes()) {
+        openings[usize::from(prefix[0])] |= 1 << (prefix[1] % 64);
+    }
+    openings
+});
+
 impl Shape {
     fn begins(&self, text: &[u8]) -> bool {
         let mut bodies =
@@ -59,9 +70,11 @@ pub fn secret_in(line: &str) -> Option<&'static str> {
     if has_private_key(line) {
         return Some("a private key");
     }
-    let bytes = line.as_bytes();
-    let starts_word =
-        |at: &usize| bytes[*at].is_ascii_alphabetic() && (*at == 0 || !bytes[at - 1].is_ascii_alphanumeric());
+    let (bytes, openings) = (line.as_bytes(), &*OPENINGS);
+    let may_start_token = |at: &usize| {
+        openings[usize::from(bytes[*at])] >> (bytes[at + 1] % 64) & 1 == 1
+            && (*at == 0 || !bytes[at - 1].is_ascii_alphanumeric())
+    };
     let token_at = |at| TOKENS.iter().find(|shape| shape.begins(&bytes[at..]));
-    (0..bytes.len()).filter(starts_word).find_map(token_at).map(|shape| shape.name)
+    (0..bytes.len().saturating_sub(1)).filter(may_start_token).find_map(token_at).map(|shape| shape.name)
 }

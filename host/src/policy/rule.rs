@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 pub use bindings::Change as RuleChange;
-pub use bindings::docket::policy::diff::AddedLine;
+pub use bindings::docket::policy::diff::Line;
 
 use super::added_lines::JudgedDiff;
 use super::sandbox::{Guest, Sandbox, World};
 use super::types::{Body, Item, Patch, Refusal};
 use super::{breadth, fuel_for, vetted};
-use crate::limits;
 
 #[allow(unsafe_code)]
 mod bindings {
@@ -46,12 +45,8 @@ impl Rule {
 
     /// The error says why the rule did not finish.
     pub fn check(&self, change: &RuleChange, diff: Option<Arc<Vec<u8>>>) -> Result<Option<Refusal>, String> {
-        let lines: u64 =
-            self.reads(&change.after).iter().flat_map(|patch| &patch.files).map(|file| u64::from(file.added)).sum();
-        let fuel = fuel_for(2 * breadth(&change.after))
-            + limits::RULE_FUEL_PER_ADDED_LINE * lines
-            + limits::RULE_FUEL_PER_DIFF_BYTE * diff.as_ref().map_or(0, |diff| diff.len() as u64);
-        let diff = diff.zip(self.reads(&change.after)).map(|(bytes, patch)| JudgedDiff::new(bytes, &patch.files));
+        let fuel = fuel_for(2 * breadth(&change.after));
+        let diff = diff.zip(self.reads(&change.after)).map(|(bytes, patch)| JudgedDiff::new(bytes, &patch.files, fuel));
         let veto: Option<Refusal> = self.0.call(Guest { diff, ..Guest::default() }, "check", fuel, (change,))?;
         veto.map(vetted).transpose()
     }

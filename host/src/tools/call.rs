@@ -357,8 +357,11 @@ impl Call {
         timeout: &Timeout,
     ) -> Result<News> {
         let look = || self.peek(|view| find(view, kind, id));
-        let mut stored = look()?;
-        let seen = since.map_or_else(|| self.seen_version(&stored), Ok)?;
+        let (mut stored, seen) = self.peek(|view| {
+            let stored = find(view, kind, id)?;
+            let seen = since.map_or_else(|| self.docket.seen.version(view, &stored, self.id()), Ok)?;
+            Ok((stored, seen))
+        })?;
         let has_news = |stored: &Stored| stored.item.version > seen || stored.item.standing.closed;
         if !wanted || has_news(&stored) {
             return Ok(News { stored, seen, timed_out: false });

@@ -7,7 +7,7 @@ mod faults;
 
 wit_bindgen::generate!({ path: "../../wit", world: "rule" });
 
-use docket::policy::diff::added_lines;
+use docket::policy::diff::added_line;
 use docket::policy::types::Body;
 
 struct FaultyRule;
@@ -17,20 +17,20 @@ impl Guest for FaultyRule {
         let on = change.settings.iter().find(|setting| setting.key == "on").map_or("propose", |on| &on.value);
         let Body::Review(review) = &change.after.body else { return None };
         let refusal = |message| Some(Refusal { code: "vetoed".into(), message, hint: "Try another intent.".into() });
-        let paths = || review.revision.patch.iter().flat_map(|patch| &patch.files).map(|file| file.path.as_str());
+        let lines = || (0..).map_while(added_line);
         match review.revision.intent.as_str() {
             _ if on != change.action && on != "any" => None,
             "veto" => {
                 let before = change.before.as_ref().map_or("nothing", |item| &item.status);
                 refusal(format!("{} by {}, {before} to {}", change.action, change.actor.alias, change.after.status))
             }
-            "quote" => {
-                let quote = |path| {
-                    added_lines(path).into_iter().map(move |line| format!("[{path}:{}:{}]", line.number, line.text))
-                };
-                refusal(paths().chain(["untouched.txt"]).flat_map(quote).collect())
+            "quote" => refusal(lines().map(|line| format!("[{}:{}:{}]", line.path, line.number, line.text)).collect()),
+            "count" => refusal(format!("{} lines, and {} again", lines().count(), lines().take(100).count())),
+            "reread" => faults::forever(|| lines().count()),
+            "stall" => {
+                let last = lines().last();
+                faults::forever(|| &last)
             }
-            "reread" => faults::forever(|| added_lines(paths().next().unwrap_or_default())),
             fault => faults::commit(fault),
         }
     }

@@ -134,7 +134,9 @@ pub fn put_progress(
 ) -> Result {
     reply["version"] = stored.item.version.into();
     put(reply, "has_counter_patch", review(stored).counter_patch.is_some());
-    call.peek(|view| put_remarks(reply, view, stored, messages_after))?;
+    if review(stored).line_comments > 0 || messages_after.is_some_and(|version| version < stored.item.version) {
+        call.peek(|view| put_remarks(reply, view, stored, messages_after))?;
+    }
     put(reply, "timed_out", timed_out);
     let keep_waiting = || {
         let holder = stored

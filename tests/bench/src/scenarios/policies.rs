@@ -6,10 +6,10 @@ use docket_tests::{Run, workspace};
 use serde_json::{Value, json};
 
 use super::Scenario;
-use crate::measure::{CLIENTS, latencies, time};
+use crate::measure::{CLIENTS, Latencies, latencies, time};
 use crate::report::Amount::{PerSecond, Time};
 use crate::report::Figure;
-use crate::review::{Pair, WRITES_PER_LIFECYCLE, proposal};
+use crate::review::{Pair, WRITES_PER_LIFECYCLE, new_file_diff, proposal};
 use crate::target::{Sandbox, Target};
 
 pub const DECISION: Scenario = Scenario {
@@ -45,6 +45,14 @@ const FAULT_ROWS: [(&str, &str); 11] = [
     ("print", "standard output"),
     ("chatter", "endless standard error"),
     ("overwrite other", "rewriting another record"),
+];
+
+/// Just under the limit of 8 MiB.
+const LARGE_DIFF_LINES: usize = 200_000;
+const LARGE_FAULT_ROWS: [(&str, &str); 3] = [
+    ("loop", "8 MB diff: loop"),
+    ("stall", "8 MB diff: loop after reading it"),
+    ("reread", "8 MB diff: loop that reads it"),
 ];
 
 fn cargo(args: &str) -> String {
@@ -143,5 +151,15 @@ fn faults(target: &Target, budget: Duration) -> Vec<Figure> {
         });
         Figure(row, Time(times.percentile(100)))
     };
-    FAULT_ROWS.iter().map(slowest).collect()
+    let mut figures: Vec<_> = FAULT_ROWS.iter().map(slowest).collect();
+    let large = new_file_diff("large.txt", LARGE_DIFF_LINES);
+    for (fault, row) in LARGE_FAULT_ROWS {
+        let arguments = || json!({"intent": fault, "diff": large});
+        let mut refuse =
+            |arguments| assert_eq!(clients[1].refused("create_review", arguments)["code"], "policy_failed");
+        let times: Latencies =
+            [(); 5].map(|()| arguments()).into_iter().map(|arguments| time(|| refuse(arguments))).collect();
+        figures.push(Figure(row, Time(times.percentile(100))));
+    }
+    figures
 }
