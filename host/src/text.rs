@@ -1,6 +1,6 @@
 //! Other people's text, and making it safe to show.
 
-pub const BYTE_ORDER_MARK: char = '\u{feff}';
+pub const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 /// Controls, and the marks that reorder text so that it reads other than it runs.
 fn is_hazard(character: char) -> bool {

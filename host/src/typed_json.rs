@@ -1,7 +1,6 @@
 //! JSON as people type it.
 
-use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::CstRootNode;
+use jsonc_parser::{ParseOptions, parse_to_serde_value};
 use serde::de::DeserializeOwned;
 
 use crate::text::BYTE_ORDER_MARK;
@@ -13,7 +12,7 @@ pub fn syntax() -> ParseOptions {
 
 /// The error is the cause, in words.
 pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
-    let root =
-        CstRootNode::parse(text.trim_start_matches(BYTE_ORDER_MARK), &syntax()).map_err(|error| error.to_string())?;
-    serde_json::from_value(root.to_serde_value().ok_or("it is empty")?).map_err(|error| error.to_string())
+    let parsed: Option<T> =
+        parse_to_serde_value(text.trim_start_matches(BYTE_ORDER_MARK), &syntax()).map_err(|error| error.to_string())?;
+    parsed.ok_or("it is empty".into())
 }

@@ -94,6 +94,17 @@ fn a_failure_names_the_step_and_both_sides() {
 }
 
 #[test]
+fn a_scenario_may_have_comments_and_a_slip_in_it_is_located() {
+    let home = home();
+    let (file, step) = (home.beside("typed.json"), proposal(json!({})));
+    std::fs::write(&file, format!("\u{feff}// A note\r\n{{\"steps\": [{step},],}}")).unwrap();
+    home.script(&["policy", "test", &file]).ok();
+    std::fs::write(&file, format!("{{\n\"steps\": [{step}],\n\"roles\": 7\n}}")).unwrap();
+    let run = home.script(&["policy", "test", &file]);
+    assert!(!run.success && run.stdout.contains("line 3"), "{run:?}");
+}
+
+#[test]
 fn a_scenario_that_could_not_mean_what_it_says_fails() {
     let home = home();
     for (scenario, complaint) in [

@@ -38,7 +38,10 @@ fn a_setting_is_tried_on_the_projects_own_history() {
     let [mut outsider, mut other] = [(); 2].map(|()| server.client_with("project=other"));
     other.decide(&outsider.propose(json!({})), "approved");
 
-    assert_eq!(dry_run(&home, &[]), json!({"decisions": 7, "refusals": 0, "differences": []}));
+    assert_eq!(
+        dry_run(&home, &[]),
+        json!({"decisions": 7, "refusals": 0, "refusals_not_replayed": 0, "differences": []})
+    );
     let report = dry_run(&home, &["--set", "review.approvals", "2"]);
     assert_eq!(differences(&report), json!([[approved, "judge", "approved", "pending"]]));
     has(&report["differences"][0], json!({"actor": "birch", "why": "It would still need approvals: 1 of 2."}));
@@ -110,7 +113,10 @@ fn refusals_are_replayed_where_their_input_was_kept() {
     assert_eq!(reviewer.code("submit_verdict", on(id, verdict)), "vetoed");
     assert_eq!(author.code("create_review", json!({"intent": " ", "diff": edit("2")})), "invalid_argument");
 
-    assert_eq!(dry_run(&home, &[]), json!({"decisions": 2, "refusals": 2, "differences": []}));
+    assert_eq!(
+        dry_run(&home, &[]),
+        json!({"decisions": 2, "refusals": 2, "refusals_not_replayed": 1, "differences": []})
+    );
     let report = dry_run(&home, &["--set", "review.independence", "name"]);
     assert_eq!(differences(&report), json!([[id, "claim-review", "refused (self_review)", "claimed"]]));
     let report = dry_run(&home, &["--remove", "faulty-rule"]);

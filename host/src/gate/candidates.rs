@@ -11,6 +11,7 @@ use super::step::{Edit, Ground, Section, Step, Version};
 use crate::failure::Result;
 use crate::ledger_files;
 use crate::store::{Stored, Territory, View};
+use crate::text::BYTE_ORDER_MARK;
 use crate::tools::reviews::present::review;
 
 struct Reviewed {
@@ -19,7 +20,7 @@ struct Reviewed {
 }
 
 fn id_in(export: &[u8]) -> Option<String> {
-    let text = str::from_utf8(export).ok()?.trim_start_matches('\u{feff}');
+    let text = str::from_utf8(export).ok()?.trim_start_matches(BYTE_ORDER_MARK);
     Some(serde_json::from_str::<serde_json::Value>(text).ok()?["id"].as_str()?.into())
 }
 

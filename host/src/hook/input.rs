@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::project::{hints, parse_directory};
+use crate::text::BYTE_ORDER_MARK;
 
 pub struct Input {
     pub conversation: Option<String>,
@@ -23,7 +24,7 @@ pub struct Input {
 /// One value, without waiting for the end of the input, which some clients never close.
 fn first_value() -> Option<Value> {
     let mut stdin = Some(std::io::stdin()).filter(|stdin| !stdin.is_terminal())?.lock();
-    let mark = "\u{feff}".as_bytes();
+    let mark = BYTE_ORDER_MARK.as_bytes();
     if stdin.fill_buf().ok()?.starts_with(mark) {
         stdin.consume(mark.len());
     }

@@ -15,6 +15,7 @@ pub use record::to_json;
 
 use crate::failure::{Failure, Result};
 use crate::store::{Kind, Stored};
+use crate::text::BYTE_ORDER_MARK;
 
 pub const DIRECTORY: &str = ".docket/ledger";
 
@@ -36,6 +37,6 @@ fn parse(path: &Path, text: &str) -> Result<Value> {
 /// Whether a file's content is this record as the store has it, however it is laid out. Comments
 /// are somebody's own words, so a file with any is not Docket's.
 pub fn is_export_of(stored: &Stored, content: &[u8]) -> bool {
-    let content = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content);
+    let content = content.strip_prefix(BYTE_ORDER_MARK.as_bytes()).unwrap_or(content);
     stored.kind() == Kind::Entry && serde_json::from_slice::<Value>(content).is_ok_and(|file| file == to_json(stored))
 }

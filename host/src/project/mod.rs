@@ -246,18 +246,23 @@ fn by_default(view: &View, caller: &Caller, active: Option<Found>) -> Result<Res
     Ok(Resolved { found, tier, scope, is_pinned: false, may_have_components })
 }
 
-/// `directory` finds the caller's. Unless a workflow server has to be asked, all this is one read.
-pub(crate) async fn resolve(
+/// `directory` finds the caller's, and `look` reads in the project that is found. Unless a workflow server has
+/// to be asked, all this is one read.
+pub(crate) async fn resolve<T>(
     docket: &Docket,
     caller: &Caller,
     directory: impl FnOnce(&View) -> Result<Option<PathBuf>>,
     named: &Named,
-) -> Result<Resolved> {
+    look: impl Fn(&View) -> Result<T>,
+) -> Result<(Resolved, T)> {
+    let with_look =
+        |view: &View, resolved: Resolved| look(&view.with_scope(&resolved.scope)).map(|seen| (resolved, seen));
     let resolved = docket.store.peek(&Scope::Everything, |view| {
-        match by_call(docket, view, caller, directory(view)?.as_deref(), named)? {
-            None if docket.workflow.is_none() => by_default(view, caller, None).map(Some),
-            resolved => Ok(resolved),
-        }
+        let resolved = match by_call(docket, view, caller, directory(view)?.as_deref(), named)? {
+            None if docket.workflow.is_none() => Some(by_default(view, caller, None)?),
+            resolved => resolved,
+        };
+        resolved.map(|resolved| with_look(view, resolved)).transpose()
     })?;
     if let Some(resolved) = resolved {
         return Ok(resolved);
@@ -268,6 +273,6 @@ pub(crate) async fn resolve(
     };
     docket.store.peek(&Scope::Everything, |view| {
         let active = active.map(|active| Found::with_id(view, &active.project_id, &active.project_name)).transpose()?;
-        by_default(view, caller, active)
+        with_look(view, by_default(view, caller, active)?)
     })
 }

@@ -135,8 +135,8 @@ impl Scenario {
             return Err(Failure::too_large("A scenario", limits::REQUEST_BYTES, "Split it into several."));
         }
         let text = fs::read_to_string(file).at(file)?;
-        let written: WrittenScenario = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .map_err(|error| invalid(format_args!("It is not a scenario: {error}.")))?;
+        let written: WrittenScenario =
+            crate::typed_json::parse(&text).map_err(|error| invalid(format_args!("It is not a scenario: {error}.")))?;
         if written.steps.is_empty() {
             return Err(invalid("It has no steps."));
         }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::text::BYTE_ORDER_MARK;
+
 /// The most that Rust allows.
 const RAW_STRING_HASHES: usize = 255;
 
@@ -129,7 +131,7 @@ fn scan(line: &str, language: Language, mut open: Option<Open>) -> Option<Open> 
 pub fn read(source: &str, language: Language) -> Vec<Line<'_>> {
     let (mut offset, mut open) = (0, None::<Open>);
     let read_line = |raw: &'_ str| -> (Range<usize>, usize, Sort) {
-        let text = raw.trim_ascii().trim_start_matches('\u{feff}');
+        let text = raw.trim_ascii().trim_start_matches(BYTE_ORDER_MARK);
         let is_comment = if language.has_hash_comments() {
             text.starts_with('#')
         } else {
@@ -147,7 +149,7 @@ pub fn read(source: &str, language: Language) -> Vec<Line<'_>> {
         offset += raw.len();
         (offset - raw.len()..offset, raw.len() - raw.trim_ascii_start().len(), sort)
     };
-    let text_of = |bytes: &Range<usize>| source[bytes.clone()].trim_ascii().trim_start_matches('\u{feff}');
+    let text_of = |bytes: &Range<usize>| source[bytes.clone()].trim_ascii().trim_start_matches(BYTE_ORDER_MARK);
     source
         .split_inclusive('\n')
         .map(read_line)

@@ -11,6 +11,8 @@ use super::edit::Edit;
 use super::json::{Hook, Server};
 use super::{Site, wording};
 
+use crate::text::BYTE_ORDER_MARK;
+
 #[derive(Clone, Copy, PartialEq, ValueEnum, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Client {
@@ -175,7 +177,7 @@ impl Client {
             _ => AGENTS,
         };
         let imports: &[_] = if own.contains('/') { &["@../AGENTS.md"] } else { &["@AGENTS.md", "@./AGENTS.md"] };
-        let is_import = |line: &str| imports.contains(&line.trim_start_matches('\u{feff}').trim());
+        let is_import = |line: &str| imports.contains(&line.trim_start_matches(BYTE_ORDER_MARK).trim());
         if self != Self::Codex && site.glance(own).lines().any(is_import) { AGENTS } else { own }
     }
 

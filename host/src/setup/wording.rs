@@ -5,6 +5,7 @@ use clap::ValueEnum;
 use super::Reviewer;
 use super::section::Section;
 use crate::prompts;
+use crate::text::BYTE_ORDER_MARK;
 
 const BEGIN: &str = "<!-- docket:begin";
 const END: &str = "<!-- docket:end -->";
@@ -47,7 +48,7 @@ Changes here are reviewed through the `docket` MCP server.
 
 /// The choice that a file's section records.
 pub fn reviewer_in(text: &str) -> Option<Reviewer> {
-    let marker = text.trim_start_matches('\u{feff}').lines().find_map(|line| line.strip_prefix(BEGIN))?;
+    let marker = text.trim_start_matches(BYTE_ORDER_MARK).lines().find_map(|line| line.strip_prefix(BEGIN))?;
     let name = marker.split_whitespace().find_map(|word| word.strip_prefix("reviewer="));
     Some(name.and_then(|name| Reviewer::from_str(name, true).ok()).unwrap_or(Reviewer::Window))
 }

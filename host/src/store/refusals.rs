@@ -67,6 +67,11 @@ impl View<'_> {
         })
     }
 
+    pub fn refusals_without_input(&self, project: i64) -> Result<usize> {
+        let sql = "SELECT count(*) FROM refusals WHERE project = ? AND input IS NULL AND NOT monitor";
+        Ok(self.row(sql, [project], |row| row.get(0))?.unwrap_or(0))
+    }
+
     pub fn recorded_refusals(&self, project: i64) -> Result<Vec<Replay>> {
         let sql = "SELECT key, (SELECT id FROM items WHERE key = item), code, input FROM refusals WHERE project = ? AND input IS NOT NULL ORDER BY key";
         self.rows(sql, [project], |row| {

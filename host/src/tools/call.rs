@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::Value;
-use tokio::time::Instant;
+
 use tokio_util::sync::CancellationToken;
 
-use super::arguments::{self, Object, Timeout};
+use super::arguments::{self, Object};
 use super::elicitation::Elicitation;
 use super::motion::{Motion, Subject};
 use crate::caller::{Caller, Whereabouts};
@@ -18,7 +18,7 @@ use crate::policy::Policy;
 use crate::policy::types::{Actor, Claim, Command, Fence};
 use crate::project::{self, Named, Resolved};
 use crate::store::{Kind, Receipt, Scope, Stored, View};
-use crate::waiters::{Subscription, Topic};
+
 use crate::write::{Outcome, Referee, remark};
 use crate::{clock, digest};
 
@@ -128,18 +128,28 @@ impl Request {
         self.docket.store.ready().await
     }
 
+    pub async fn enter(self) -> Result<Call> {
+        Ok(self.enter_and(|_, _| Ok(())).await?.0)
+    }
+
+    /// Also runs `look` in the project, within the read that finds it.
+    pub async fn enter_and<T>(self, look: impl Fn(&Self, &View) -> Result<T>) -> Result<(Call, T)> {
+        let (resolved, seen) = self.resolve_and(|view| look(&self, view)).await?;
+        Ok((Call { resolved, request: self }, seen))
+    }
+
     pub async fn resolve(&self) -> Result<Resolved> {
+        Ok(self.resolve_and(|_| Ok(())).await?.0)
+    }
+
+    async fn resolve_and<T>(&self, look: impl Fn(&View) -> Result<T>) -> Result<(Resolved, T)> {
         self.require_store().await?;
-        let mut resolved =
-            project::resolve(&self.docket, &self.caller, |view| self.directory(view), &self.named).await?;
+        let (mut resolved, seen) =
+            project::resolve(&self.docket, &self.caller, |view| self.directory(view), &self.named, look).await?;
         if let Some(worktree) = self.caller.worktree() {
             (resolved.found.tree, resolved.found.is_callers_own) = (Some(worktree.into()), true);
         }
-        Ok(resolved)
-    }
-
-    pub async fn enter(self) -> Result<Call> {
-        Ok(Call { resolved: self.resolve().await?, request: self })
+        Ok((resolved, seen))
     }
 }
 
@@ -345,70 +355,5 @@ impl Call {
 
     pub fn fence(&self, generation: Option<u32>) -> Fence {
         Fence { name: self.given_name.clone(), generation }
-    }
-
-    /// Reads a record, after waiting if asked for a version later than `since` or than the last one seen.
-    pub async fn await_news(
-        &self,
-        kind: Kind,
-        id: &str,
-        wanted: bool,
-        since: Option<u32>,
-        timeout: &Timeout,
-    ) -> Result<News> {
-        let look = || self.peek(|view| find(view, kind, id));
-        let (mut stored, seen) = self.peek(|view| {
-            let stored = find(view, kind, id)?;
-            let seen = since.map_or_else(|| self.docket.seen.version(view, &stored, self.id()), Ok)?;
-            Ok((stored, seen))
-        })?;
-        let has_news = |stored: &Stored| stored.item.version > seen || stored.item.standing.closed;
-        if !wanted || has_news(&stored) {
-            return Ok(News { stored, seen, timed_out: false });
-        }
-        let mut wait = self.wait(true, timeout, || vec![Topic::Item(stored.key)]);
-        stored = look()?;
-        while !has_news(&stored) && wait.next().await? {
-            stored = look()?;
-        }
-        Ok(News { stored, seen, timed_out: wait.timed_out })
-    }
-
-    /// Starts a wait, if the caller asked for one. Start it before the first look.
-    pub fn wait(&self, wanted: bool, timeout: &Timeout, topics: impl FnOnce() -> Vec<Topic>) -> Wait<'_> {
-        let subscription = wanted.then(|| self.docket.waiters.subscribe(topics()));
-        Wait { call: self, subscription, deadline: Instant::now() + timeout.0, timed_out: false }
-    }
-}
-
-pub struct News {
-    pub stored: Stored,
-    /// The version that the caller knew before.
-    pub seen: u32,
-    pub timed_out: bool,
-}
-
-pub struct Wait<'a> {
-    call: &'a Call,
-    pub subscription: Option<Subscription>,
-    deadline: Instant,
-    pub timed_out: bool,
-}
-
-impl Wait<'_> {
-    /// True when it is worth looking again, and false when the wait is over.
-    pub async fn next(&mut self) -> Result<bool> {
-        let Some(subscription) = &mut self.subscription else { return Ok(false) };
-        self.timed_out = tokio::select! {
-            biased;
-            () = self.call.cancelled.cancelled() => return Err(Failure::new("cancelled", "The call was cancelled.", "Call again.")),
-            () = self.call.docket.stopping.cancelled() => true,
-            () = tokio::time::sleep_until(self.deadline) => true,
-            () = subscription.changed() => false,
-        };
-        if !self.timed_out {
-            crate::caller::token::require_live(&self.call.docket.store, &self.call.caller)?;
-        }
-        Ok(!self.timed_out)
     }
 }

@@ -2,8 +2,8 @@
 
 use super::Call;
 use super::arguments::Timeout;
-use super::call::Wait;
 use super::motion::{Motion, Subject};
+use super::waiting::Wait;
 use crate::failure::Result;
 use crate::policy::types::Command;
 use crate::runner::require_may_claim;

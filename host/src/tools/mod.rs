@@ -14,6 +14,7 @@ pub mod reference;
 pub mod reviews;
 pub mod search;
 pub mod tasks;
+mod waiting;
 
 use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
@@ -83,7 +84,7 @@ pub struct Tool {
 }
 
 impl Tool {
-    /// A tool that must work even when the caller's project cannot be found.
+    /// A tool that enters the caller's project itself, or must work even when that cannot be found.
     fn bare<A, F>(
         name: &'static str,
         description: &'static str,

@@ -33,6 +33,8 @@ pub struct Difference {
 pub struct Report {
     pub decisions: usize,
     pub refusals: usize,
+    /// Refusals that are logged without their input, because it was a diff or a message.
+    pub refusals_not_replayed: usize,
     pub differences: Vec<Difference>,
 }
 
@@ -204,6 +206,7 @@ pub fn dry_run(
     }
     let mut refusals = view.recorded_refusals(project)?;
     run.report.refusals = refusals.len();
+    run.report.refusals_not_replayed = view.refusals_without_input(project)?;
     run.replay(&mut refusals)?;
     Ok(run.report)
 }

@@ -87,8 +87,12 @@ pub async fn diff(session: &Session, amendments: Vec<Amendment>) -> Result {
             format!("{id}  {action} by {actor} at {at}\n    was {was}, would be {would_be}. {why}\n")
         };
         let listed: String = items(&reply["differences"]).iter().map(describe).collect();
+        let skipped = match report.refusals_not_replayed {
+            0 => String::new(),
+            count => format!(" Refusals that cannot be replayed, as their text is not kept: {count}."),
+        };
         format!(
-            "{listed}{} of {} decisions and {} refusals would differ in project {}. Nothing was changed.",
+            "{listed}{} of {} decisions and {} refusals would differ in project {}.{skipped} Nothing was changed.",
             report.differences.len(),
             report.decisions,
             report.refusals,

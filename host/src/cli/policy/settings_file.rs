@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::failure::{At, Failure, Result};
 use crate::limits;
 use crate::policy::types::Attribute;
+use crate::text::BYTE_ORDER_MARK;
 
 fn flatten(key: String, value: &Value, settings: &mut Vec<Attribute>) {
     let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
@@ -33,7 +34,7 @@ pub fn read(file: &Path) -> Result<Vec<Attribute>> {
         return Err(Failure::too_large(file.display(), limits::CONFIG_BYTES as usize, "Pass a file of settings."));
     }
     let text = fs::read_to_string(file).map_err(|error| unreadable(&error))?;
-    let text = text.trim_start_matches('\u{feff}');
+    let text = text.trim_start_matches(BYTE_ORDER_MARK);
     // More likely a failed save than a wish to drop every setting.
     if text.trim().is_empty() {
         return Err(unreadable(

@@ -12,6 +12,7 @@ use crate::failure::{Failure, Result};
 use crate::policy::types::Item;
 use crate::store::columns::pack;
 use crate::store::{Scope, Store, schema};
+use crate::text::BYTE_ORDER_MARK;
 
 /// JSON and records are shown as objects, so that an export can be read with ordinary tools.
 #[derive(Clone, Copy, PartialEq)]
@@ -123,7 +124,7 @@ impl Store {
                 let line = line.map_err(|error| at_line(&error))?;
                 Ok::<_, Failure>((
                     number,
-                    serde_json::from_str::<Value>(line.trim_start_matches('\u{feff}'))
+                    serde_json::from_str::<Value>(line.trim_start_matches(BYTE_ORDER_MARK))
                         .map_err(|error| at_line(&error))?,
                 ))
             });

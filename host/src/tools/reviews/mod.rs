@@ -18,7 +18,7 @@ pub fn tools() -> Vec<Tool> {
         Tool::new("claim_review", "Take a review (the next, if no review_id) and get its diff. Then submit_verdict. Authors cannot.", reviewing::claim_review).sends("claim-review").shows(&["reviewer_id"]),
         Tool::new("submit_verdict", "Decide the review you hold.", reviewing::submit_verdict).sends("judge"),
         Tool::new("release_review", "Give back a review you hold.", reviewing::release_review).sends("release-review"),
-        Tool::new("get_review_status", "A review's state, verdict and next step.", reading::get_review_status).shows(caller),
+        Tool::bare("get_review_status", "A review's state, verdict and next step.", reading::get_review_status).shows(caller),
         Tool::new("get_proposal", "Read a review's diff and counter-patch.", reading::get_proposal).shows(caller),
         Tool::new("accept_counter_patch", "Make it the new revision, which needs a new approval.", authoring::accept_counter_patch).sends("accept-counter-patch"),
         Tool::new("reject_counter_patch", "Decline it, then revise or add_message.", authoring::reject_counter_patch).sends("reject-counter-patch"),

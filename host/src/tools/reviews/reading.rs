@@ -7,8 +7,9 @@ use crate::failure::{Failure, NOT_FOUND, Result};
 use crate::policy::types::Patch;
 use crate::store::{Kind, Stored, View};
 use crate::tools::arguments::{Timeout, arguments};
-use crate::tools::call::{News, find};
-use crate::tools::{Call, put};
+use crate::tools::call::find;
+use crate::tools::waiting::News;
+use crate::tools::{Call, Request, put};
 
 use crate::{clock, limits};
 
@@ -22,10 +23,11 @@ arguments! {
 }
 
 pub async fn get_review_status(
-    call: Call,
+    request: Request,
     GetReviewStatus { review_id, wait, since, timeout_s }: GetReviewStatus,
 ) -> Result<Value> {
-    let News { stored, seen, timed_out } = call.await_news(Kind::Review, &review_id, wait, since, &timeout_s).await?;
+    let (call, News { stored, seen, timed_out }) =
+        request.await_news(Kind::Review, &review_id, wait, since, &timeout_s).await?;
     let (item, body) = (&stored.item, review(&stored));
     let mut reply = json!({
         "id": item.id,

@@ -9,7 +9,7 @@ use crate::policy::types::{self, Command};
 use crate::store::{Filter, Kind, Order, Scope, Stored};
 use crate::tools::arguments::{Limit, Timeout, arguments};
 use crate::tools::motion::{Motion, Subject};
-use crate::tools::{Call, inbox, merge, put};
+use crate::tools::{Call, Request, inbox, merge, put};
 use crate::write::remark;
 
 arguments! {
@@ -71,8 +71,8 @@ arguments! {
     }
 }
 
-pub async fn get_status(call: Call, GetStatus { task_id, wait, since, timeout_s }: GetStatus) -> Result<Value> {
-    let news = call.await_news(Kind::Task, &task_id, wait, since, &timeout_s).await?;
+pub async fn get_status(request: Request, GetStatus { task_id, wait, since, timeout_s }: GetStatus) -> Result<Value> {
+    let (call, news) = request.await_news(Kind::Task, &task_id, wait, since, &timeout_s).await?;
     let (stored, item, body) = (&news.stored, &news.stored.item, task(&news.stored));
     let mut reply = call.peek(|view| present::brief(view, stored))?;
     let holder = item.claim.as_ref().map(|claim| &claim.holder);

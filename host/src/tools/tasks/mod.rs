@@ -13,7 +13,7 @@ pub fn tools() -> Vec<Tool> {
         Tool::new("submit_task", "Queue work for an agent. Follow it with get_status.", coordinating::submit_task)
             .sends("submit-task")
             .shows(&["project"]),
-        Tool::new("get_status", "A task's state, brief, open questions and answers.", coordinating::get_status),
+        Tool::bare("get_status", "A task's state, brief, open questions and answers.", coordinating::get_status),
         Tool::new("list_tasks", "Tasks by latest change.", coordinating::list_tasks),
         Tool::new("cancel_task", "Stop a task for good.", coordinating::cancel_task).sends("cancel-task"),
         Tool::new("provide_input", "Answer someone else's question, from pending_decisions.", asking::provide_input)
