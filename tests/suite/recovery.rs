@@ -389,6 +389,10 @@ fn a_store_a_backup_and_an_export_of_format_one_open_whole() {
         assert_eq!(report(&copy, way_back)["records"], 3);
         assert_eq!(told(&copy, &repo, id), before);
     }
+    to_format_one(&home, &export);
+    Damage::Header.inflict(&home);
+    has(&report(&home, &["repair"]), json!({"records": 3, "lost": []}));
+    assert_eq!(told(&home, &repo, id), before);
 }
 
 #[test]

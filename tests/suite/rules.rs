@@ -186,6 +186,15 @@ fn a_ruling_is_dropped_if_its_record_its_rivals_or_its_rules_change_while_it_wai
     assert!(ids[0].is_string() && ids[0] == ids[1], "{ids}");
     let stricter = "UPDATE regimes SET rules = replace(rules, 'judge', 'propose')";
     assert_eq!(queued(&[("create_review", intent("veto"))], stricter)[0]["code"], "vetoed");
+
+    set(&home, "review.lease_seconds", "1");
+    let (mut reviewer, id) = (server.client(), &server.client().propose(json!({})));
+    reviewer.ok("claim_review", just(id));
+    obstacle.execute_batch("BEGIN IMMEDIATE").unwrap();
+    reviewer.begin("submit_verdict", approval(id)).unwrap();
+    thread::sleep(std::time::Duration::from_millis(1100));
+    obstacle.execute_batch("COMMIT").unwrap();
+    assert_eq!(reviewer.finish().unwrap().unwrap_err()["code"], "stale_claim");
 }
 
 #[test]

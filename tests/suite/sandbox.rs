@@ -77,7 +77,7 @@ fn a_rule_that_fails_writes_nothing() {
 }
 
 #[test]
-fn a_component_that_imports_a_file_system_or_a_network_is_not_installed() {
+fn a_component_that_imports_what_docket_does_not_give_is_not_installed() {
     let home = home();
     for (command, kind) in [("use", "policy"), ("add", "rule")] {
         for (reach, import) in [("files", "wasi:filesystem/"), ("network", "wasi:sockets/")] {
@@ -86,6 +86,8 @@ fn a_component_that_imports_a_file_system_or_a_network_is_not_installed() {
             assert!(complaint.contains(&format!("it imports {import}")), "{complaint}");
         }
     }
+    let complaint = home.human(&["policy", "add", &component("examples/rule_with_unknown_import")]).failed();
+    assert!(complaint.contains("it imports removed-line"), "{complaint}");
     has(&report(&home, &["show"]), json!({"policy": "built-in", "rules": []}));
 }
 

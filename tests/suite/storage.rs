@@ -170,6 +170,11 @@ fn a_store_of_a_newer_format_is_read_but_not_written() {
         assert!(home.script(&[command]).failed().contains("Upgrade"), "{command}");
     }
     assert_eq!(records(&home), before);
+
+    edit_store(&home, "UPDATE items SET body = x'ff'");
+    let server = home.serve(&[]);
+    assert_eq!(server.client().code("get_review_status", just(&ids[0])), "store_too_new");
+    assert_eq!(server.get("/health").status, 200);
 }
 
 #[test]

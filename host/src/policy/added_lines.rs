@@ -5,7 +5,8 @@
 
 use std::sync::Arc;
 
-use wasmtime::component::Linker;
+use wasmtime::component::types::ComponentItem;
+use wasmtime::component::{Component, Linker};
 
 use super::rule::Line;
 use super::sandbox::Guest;
@@ -13,6 +14,7 @@ use super::types::FileChange;
 use crate::diff_rows::{Mark, rows};
 use crate::limits;
 
+const FUNCTION: &str = "added-line";
 /// Host calls burn no fuel of their own.
 const REREAD_FUEL: u64 = 10_000;
 const REREAD_FUEL_PER_BYTE: u64 = 20;
@@ -71,8 +73,18 @@ impl JudgedDiff {
     }
 }
 
+/// A function that a component wants of this interface, and that would trap only once it is called.
+pub fn unknown_function(component: &Component, import: &str) -> Option<String> {
+    let engine = component.engine();
+    let ComponentItem::ComponentInstance(wanted) = component.component_type().get_import(engine, import)?.ty else {
+        return None;
+    };
+    let mut functions = wanted.exports(engine).filter(|(_, item)| matches!(item.ty, ComponentItem::ComponentFunc(_)));
+    functions.find(|(name, _)| *name != FUNCTION).map(|(name, _)| name.into())
+}
+
 pub fn define(linker: &mut Linker<Guest>, import: &str) -> wasmtime::Result<()> {
-    linker.instance(import)?.func_wrap("added-line", |mut store, (index,): (u32,)| {
+    linker.instance(import)?.func_wrap(FUNCTION, |mut store, (index,): (u32,)| {
         let fuel = store.get_fuel()?;
         let (line, left) = store.data_mut().diff.as_mut().and_then(|diff| diff.read(index, fuel)).unzip();
         store.set_fuel(left.unwrap_or(fuel.saturating_sub(REREAD_FUEL)))?;

@@ -81,6 +81,9 @@ impl Sandbox {
             return Err(format!("it imports {import}, and Docket gives no file system and no network ({way_out})"));
         }
         let diff_import = imports.iter().find(|name| name.starts_with("docket:policy/diff@"));
+        if let Some(unknown) = diff_import.and_then(|import| added_lines::unknown_function(component, import)) {
+            return Err(format!("it imports {unknown}, which this Docket's contract does not have"));
+        }
         let link = || {
             let mut linker = wasi::linker(component)?;
             diff_import.map_or(Ok(()), |import| added_lines::define(&mut linker, import))?;

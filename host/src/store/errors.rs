@@ -1,8 +1,8 @@
 //! What SQLite's errors mean to a caller.
 
-use rusqlite::ErrorCode;
+use rusqlite::{Connection, ErrorCode};
 
-use super::Shared;
+use super::{Shared, schema};
 use crate::failure::{Failure, STORE_CORRUPT, WRITER_BUSY};
 
 const DISK_FULL: &str = "disk_full";
@@ -33,6 +33,12 @@ impl From<rusqlite::Error> for Failure {
         };
         Failure::new(code, error.to_string(), hint).with("sqlite", true)
     }
+}
+
+/// What a newer Docket wrote can look like damage, and restoring a backup over it would lose writes.
+pub(super) fn unless_too_new(db: &Connection, failure: Failure) -> Failure {
+    let format = Some(db).filter(|_| failure.is(STORE_CORRUPT)).and_then(|db| schema::version(db).ok());
+    format.and_then(|format| schema::require_known(format).err()).unwrap_or(failure)
 }
 
 impl Shared {

@@ -1,21 +1,20 @@
 //! The integrity gate. Verdicts are files in the home, so that all processes share them.
 
 use std::fs;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rusqlite::Connection;
 use tokio::sync::watch;
 
-use super::{Shared, connection};
+use super::{Shared, connection, schema};
 use crate::clock;
 use crate::failure::{Failure, Result, STORE_CORRUPT, WRITER_BUSY};
 use crate::home::{Home, remove_if_present, write_atomically};
 
 /// Its modification time is that of the last clean check.
 const CHECKED: &str = "checked";
-/// The findings of a failed check, as JSON.
-const DAMAGED: &str = "damaged.json";
 
 const RECENT: u64 = 6 * clock::HOUR;
 /// Up to this size the check takes a moment, and also compares indexes with their tables.
@@ -52,6 +51,11 @@ pub struct Health {
     damaged_at: AtomicU64,
 }
 
+/// The findings of a failed check, as JSON. Each format has its own, since what is damage to one is another's data.
+fn findings_file(home: &Home) -> PathBuf {
+    home.join(format!("damaged-{}.json", schema::CURRENT))
+}
+
 fn last_clean_check(home: &Home) -> Option<u64> {
     fs::metadata(home.join(CHECKED)).and_then(|metadata| metadata.modified()).ok().map(clock::millis)
 }
@@ -62,16 +66,16 @@ pub fn was_ever_checked(home: &Home) -> bool {
 
 pub fn forget(home: &Home) -> Result {
     remove_if_present(&home.join(CHECKED))?;
-    remove_if_present(&home.join(DAMAGED))
+    remove_if_present(&findings_file(home))
 }
 
 pub fn record_clean(home: &Home) -> Result {
     write_atomically(&home.join(CHECKED), b"")?;
-    remove_if_present(&home.join(DAMAGED))
+    remove_if_present(&findings_file(home))
 }
 
 fn shared_findings(home: &Home) -> Option<Vec<String>> {
-    Some(serde_json::from_slice(&fs::read(home.join(DAMAGED)).ok()?).unwrap_or_default())
+    Some(serde_json::from_slice(&fs::read(findings_file(home)).ok()?).unwrap_or_default())
 }
 
 /// What SQLite finds wrong with a database.
@@ -166,7 +170,7 @@ impl Health {
         self.damaged_at.store(clock::now(), Ordering::Release);
         tracing::error!(findings = ?found.first(), "the store is damaged");
         if let Err(failure) =
-            write_atomically(&self.home.join(DAMAGED), serde_json::json!(found).to_string().as_bytes())
+            write_atomically(&findings_file(&self.home), serde_json::json!(found).to_string().as_bytes())
         {
             tracing::warn!("other processes are not told of the damage: {failure}");
         }

@@ -184,6 +184,7 @@ impl Store {
 
 impl Shared {
     fn read<T>(&self, scope: &Scope, query: impl FnOnce(&View) -> Result<T>) -> Result<T> {
-        self.pool.with_reader(|db| query(&View { db, scope })).map_err(|failure| self.explain(failure))
+        let read = |db: &_| query(&View { db, scope }).map_err(|failure| errors::unless_too_new(db, failure));
+        self.pool.with_reader(read).map_err(|failure| self.explain(failure))
     }
 }

@@ -1,6 +1,7 @@
 //! One command, all that its ruling rests on, and that ruling.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::tribunal::{Ruling, Tribunal};
 use super::{action, snapshot};
@@ -9,6 +10,9 @@ use crate::failure::Result;
 use crate::policy::Library;
 use crate::policy::types::{Actor, Command, Context, Snapshot, Summary};
 use crate::store::{Blob, Entry, Fingerprint, Input, Regime, Scope, Stored, View};
+
+/// A ruling rests on the time too. One that has waited longer than this for the lock is not used.
+const FRESH: Duration = Duration::from_millis(200);
 
 /// All that a ruling takes from the store, besides its subject.
 #[derive(PartialEq)]
@@ -76,7 +80,13 @@ impl Case {
             Some(incoming) if incoming.hash == patch.hash => Ok(Some(incoming.content.clone())),
             _ => Ok(view.blob_in(self.project, &patch.hash)?.map(Arc::new)),
         })?;
-        Ok(Heard { case: self, policy: tribunal.policy.hash().into(), ruling, subject_was: None })
+        Ok(Heard {
+            case: self,
+            policy: tribunal.policy.hash().into(),
+            ruling,
+            subject_was: None,
+            ended: Instant::now(),
+        })
     }
 
     /// Like `hear`, without the write lock. `view` must be the snapshot that the subject came from.
@@ -96,13 +106,15 @@ pub struct Heard {
     pub(super) policy: String,
     pub(super) ruling: Ruling,
     subject_was: Option<Fingerprint>,
+    ended: Instant,
 }
 
 impl Heard {
     /// Whether all that a ruling from `hear_ahead` rests on is still so. `home` is where a new record goes.
     pub fn stands(&self, view: &View, home: i64) -> Result<bool> {
         let Case { project, subject, input: Input { context, command, .. }, grounds, .. } = &self.case;
-        Ok((subject.is_some() || *project == home)
+        Ok(self.ended.elapsed() < FRESH
+            && (subject.is_some() || *project == home)
             && self.case.fingerprint(view)? == self.subject_was
             && Grounds::load(view, *project, &context.actor, subject.as_ref(), command)? == *grounds)
     }

@@ -153,6 +153,13 @@ fn open_damaged(path: &Path) -> Result<Connection> {
     Ok(db)
 }
 
+/// Each table's columns, with their types.
+fn columns_of(db: &Connection) -> Option<Vec<String>> {
+    let sql = "SELECT concat_ws(' ', tables.name, columns.name, columns.type)
+               FROM sqlite_schema AS tables, pragma_table_info(tables.name) AS columns WHERE tables.type = 'table' ORDER BY 1";
+    column(db, sql).ok()
+}
+
 const HEADER_BYTES: usize = 100;
 
 /// Gives a copy the header of a sound store, without its page count.
@@ -163,6 +170,18 @@ fn graft_header(copy: &Path, donor: &Path) -> std::io::Result<()> {
 }
 
 impl Store {
+    /// Goes by the tables, since the header may be damaged or grafted on.
+    fn format_of(&self, damaged: &Connection) -> Result<u32> {
+        let claimed = schema::version(damaged)?;
+        schema::require_known(claimed)?;
+        for format in [claimed].into_iter().chain((1..=schema::CURRENT).rev()) {
+            if columns_of(&self.stage_empty(format)?.db).is_some_and(|own| Some(own) == columns_of(damaged)) {
+                return Ok(format);
+            }
+        }
+        Ok(claimed)
+    }
+
     /// Takes the lease, and builds a new store from what is left of the live one.
     pub fn stage_salvage(&self) -> Result<(Staged, Salvaged)> {
         self.take_lease()?;
@@ -187,8 +206,7 @@ impl Store {
         if damaged.prepare("SELECT body FROM items").is_err() {
             return Err(hopeless("its list of tables is gone"));
         }
-        let format = schema::version(&damaged)?;
-        schema::require_known(format)?;
+        let format = self.format_of(&damaged)?;
         let mut staged = self.stage_empty(format)?;
         let mut report = Salvaged { rows: BTreeMap::new(), lost: vec![] };
         staged.db.execute_batch("BEGIN")?;
