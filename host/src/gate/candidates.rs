@@ -2,17 +2,22 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::num::NonZero;
 use std::rc::Rc;
+
+use lru::LruCache;
 
 use super::patch;
 use super::repository::{File, REGULAR, Repository};
 use super::step::{Edit, Ground, Section, Step, Version};
 use crate::failure::Result;
-use crate::ledger_files;
 use crate::store::{Stored, Territory, View};
 use crate::text::BYTE_ORDER_MARK;
 use crate::tools::reviews::present::review;
+use crate::{ledger_files, limits};
+
+/// All of one file's, since the next file often has the same.
+const REVIEWS_KEPT: NonZero<usize> = NonZero::new(limits::GATE_REVIEWS_PER_FILE).unwrap();
 
 struct Reviewed {
     stored: Rc<Stored>,
@@ -34,23 +39,25 @@ pub struct Candidates<'a> {
     repository: &'a Repository,
     /// The repository's own project comes first.
     territories: &'a [Territory],
-    reviews: RefCell<HashMap<i64, Option<Rc<Reviewed>>>>,
+    reviews: RefCell<LruCache<i64, Option<Rc<Reviewed>>>>,
 }
 
 impl<'a> Candidates<'a> {
     pub fn new(view: &'a View<'a>, repository: &'a Repository, territories: &'a [Territory]) -> Self {
-        Self { view, repository, territories, reviews: RefCell::default() }
+        Self { view, repository, territories, reviews: LruCache::new(REVIEWS_KEPT).into() }
     }
 
     fn reviewed(&self, key: i64) -> Result<Option<Rc<Reviewed>>> {
-        if let Some(known) = self.reviews.borrow().get(&key) {
+        if let Some(known) = self.reviews.borrow_mut().get(&key) {
             return Ok(known.clone());
         }
         let Some(stored) = self.view.item_at(key)? else { return Ok(None) };
         let Some(patch) = &review(&stored).revision.patch else { return Ok(None) };
-        let reviewed =
-            self.view.blob(&stored, &patch.hash)?.map(|diff| Rc::new(Reviewed { stored: stored.into(), diff }));
-        self.reviews.borrow_mut().insert(key, reviewed.clone());
+        let reviewed = self
+            .view
+            .attached_diff(&stored, &patch.hash)?
+            .map(|diff| Rc::new(Reviewed { stored: stored.into(), diff }));
+        self.reviews.borrow_mut().put(key, reviewed.clone());
         Ok(reviewed)
     }
 

@@ -21,6 +21,15 @@ impl Blob {
     }
 }
 
+/// SQLite's own checks cannot see a changed byte, and an approval is for these bytes.
+fn verified(content: Vec<u8>, hash: &str) -> Result<Vec<u8>> {
+    if digest::hex(&content) == hash {
+        Ok(content)
+    } else {
+        Err(damage(format_args!("the content of blob {hash} has changed")))
+    }
+}
+
 impl View<'_> {
     /// None if it was never stored, or has been purged.
     pub fn blob(&self, stored: &Stored, hash: &str) -> Result<Option<Vec<u8>>> {
@@ -29,16 +38,14 @@ impl View<'_> {
 
     pub fn blob_in(&self, project: i64, hash: &str) -> Result<Option<Vec<u8>>> {
         let sql = "SELECT content FROM blobs WHERE hash = ? AND project = ?";
-        match self
-            .row(sql, params![hash, project], |row| row.get::<_, Vec<u8>>(0))?
-            .filter(|_| self.scope.includes(project))
-        {
-            // SQLite's own checks cannot see a changed byte, and an approval is for these bytes.
-            Some(content) if digest::hex(&content) != hash => {
-                Err(damage(format_args!("the content of blob {hash} has changed")))
-            }
-            content => Ok(content),
-        }
+        let content = self.row(sql, params![hash, project], |row| row.get(0))?;
+        content.filter(|_| self.scope.includes(project)).map(|content| verified(content, hash)).transpose()
+    }
+
+    /// Like `blob`, for the diffs of many records in a row. The index of hashes would cost a page for each.
+    pub fn attached_diff(&self, stored: &Stored, hash: &str) -> Result<Option<Vec<u8>>> {
+        let sql = "SELECT content FROM item_blobs CROSS JOIN blobs ON key = blob WHERE item = ? AND +hash = ? ORDER BY blob DESC";
+        self.row(sql, params![stored.key, hash], |row| row.get(0))?.map(|content| verified(content, hash)).transpose()
     }
 }
 
