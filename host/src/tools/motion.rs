@@ -37,8 +37,8 @@ impl Target {
 }
 
 enum Stage {
-    Unheard(Command, Option<Blob>),
-    Heard(Heard),
+    Unheard(Box<Command>, Option<Blob>),
+    Heard(Box<Heard>),
 }
 
 pub struct Motion {
@@ -48,25 +48,25 @@ pub struct Motion {
 
 impl Motion {
     /// `incoming` is a diff that the command brings.
-    pub async fn new(call: &Call, subject: Subject, command: Command, incoming: Option<Blob>) -> Result<Box<Self>> {
+    pub async fn new(call: &Call, subject: Subject, command: Command, incoming: Option<Blob>) -> Result<Self> {
         let target = Target { subject, scope: call.scope().clone(), project: call.resolved.found.project.key };
         if !call.resolved.may_have_components {
-            return Ok(Box::new(Self { target, stage: Stage::Unheard(command, incoming) }));
+            return Ok(Self { target, stage: Stage::Unheard(command.into(), incoming) });
         }
         let actor = call.actor.clone();
         let hear = call.docket.beside_writer(move |docket| {
             docket.store.peek(&Scope::Everything, |view| {
                 let (project, subject) = target.locate(view)?;
                 let case = Case::open(view, project, &actor, subject, command)?.bringing(incoming);
-                let stage = Stage::Heard(case.hear_ahead(&docket.library, view)?);
-                Ok(Box::new(Self { target, stage }))
+                let stage = Stage::Heard(case.hear_ahead(&docket.library, view)?.into());
+                Ok(Self { target, stage })
             })
         });
         hear.await
     }
 
     /// Names the project of a new record, once it is registered.
-    pub fn filed_in(mut self: Box<Self>, project: i64) -> Box<Self> {
+    pub fn filed_in(mut self, project: i64) -> Self {
         self.target.project = project;
         self
     }
@@ -75,8 +75,8 @@ impl Motion {
         let Self { target, stage } = self;
         let view = referee.tx.view(&Scope::Everything);
         let (command, incoming) = match stage {
-            Stage::Unheard(command, incoming) => (command, incoming),
-            Stage::Heard(heard) if heard.stands(&view, target.project)? => return referee.enact(heard),
+            Stage::Unheard(command, incoming) => (*command, incoming),
+            Stage::Heard(heard) if heard.stands(&view, target.project)? => return referee.enact(*heard),
             Stage::Heard(stale) => stale.into_command(),
         };
         let (project, subject) = target.locate(&view)?;
