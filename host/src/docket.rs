@@ -78,7 +78,7 @@ impl Docket {
         self.store.write(move |tx| work(&mut Referee { tx, library, actor })).await
     }
 
-    /// Runs work that enters components, one at a time, on a thread of its own.
+    /// Runs work that needs one instance at a time, on a thread of its own.
     pub async fn beside_writer<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,

@@ -6,12 +6,12 @@ use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
 use super::patch::lines;
 use super::repository::Repository;
-use super::step::{Outcome, Step, Version};
+use super::step::{Outcome, Step, Version, content_of};
 use crate::failure::Result;
 
 pub struct Reach<'a> {
     repository: &'a Repository,
-    goal: &'a [u8],
+    goal: Vec<&'a [u8]>,
     added: HashSet<&'a [u8]>,
     removed: HashSet<&'a [u8]>,
 }
@@ -20,15 +20,11 @@ fn bare(line: &[u8]) -> &[u8] {
     line.strip_suffix(b"\n").unwrap_or(line)
 }
 
-/// None if the repository lacks it. An absent file has no lines.
-fn text<'v>(version: Option<&'v Version>, repository: &Repository) -> Result<Option<&'v [u8]>> {
-    version.map_or(Ok(Some(&[])), |version| version.content(repository))
-}
-
 impl<'a> Reach<'a> {
     /// None if nothing can be ruled out.
     pub fn of(steps: &[&'a Step], goal: Option<&'a Version>, repository: &'a Repository) -> Result<Option<Self>> {
-        let Some(goal) = text(goal, repository)? else { return Ok(None) };
+        let Some(goal) = content_of(goal, repository)? else { return Ok(None) };
+        let goal = lines(goal).collect();
         let (mut reach, mut fresh_starts) =
             (Self { repository, goal, added: HashSet::new(), removed: HashSet::new() }, vec![]);
         for outcome in steps.iter().flat_map(|step| step.outcomes()) {
@@ -58,10 +54,10 @@ impl<'a> Reach<'a> {
 
     /// False if the goal has more of a line that no step adds, or fewer of one that no step removes.
     pub fn includes(&self, version: Option<&Version>) -> Result<bool> {
-        let Some(start) = text(version, self.repository)? else { return Ok(true) };
-        let (start, goal): (Vec<_>, Vec<_>) = (lines(start).collect(), lines(self.goal).collect());
-        let head = start.iter().zip(&goal).take_while(|(one, other)| one == other).count();
-        let (start, goal) = (&start[head..], &goal[head..]);
+        let Some(start) = content_of(version, self.repository)? else { return Ok(true) };
+        let start: Vec<_> = lines(start).collect();
+        let head = start.iter().zip(&self.goal).take_while(|(one, other)| one == other).count();
+        let (start, goal) = (&start[head..], &self.goal[head..]);
         let tail = start.iter().rev().zip(goal.iter().rev()).take_while(|(one, other)| one == other).count();
         let mut lacking = HashMap::<_, isize>::with_capacity(goal.len() - tail);
         for (side, count) in [(start, -1), (goal, 1)] {

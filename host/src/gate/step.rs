@@ -52,6 +52,11 @@ impl Version {
     }
 }
 
+/// None if the repository lacks it. An absent file is empty.
+pub fn content_of<'v>(version: Option<&'v Version>, repository: &Repository) -> Result<Option<&'v [u8]>> {
+    version.map_or(Ok(Some(&[])), |version| version.content(repository))
+}
+
 pub fn same(one: Option<&Version>, other: Option<&Version>, repository: &Repository) -> Result<bool> {
     match (one, other) {
         (Some(one), Some(other)) => Ok(one.mode == other.mode && one.has_bytes_of(other, repository)?),
@@ -134,8 +139,7 @@ impl Section {
             let fits = input.map_or(Ok(true), |input| input.has_bytes_of(&blob(old), repository))?;
             return Ok(fits.then(|| (!self.deletes).then(|| blob(new))));
         }
-        let content = input.map_or(Ok(Some(&[][..])), |input| input.content(repository))?;
-        Ok(match content.and_then(|content| patch::apply(&self.text, content)) {
+        Ok(match content_of(input, repository)?.and_then(|content| patch::apply(&self.text, content)) {
             Some(rest) if self.deletes => rest.is_empty().then_some(None),
             result => result.map(|result| Some(Version::made(mode, result))),
         })

@@ -8,16 +8,14 @@ pub mod stdio;
 use std::sync::{Arc, LazyLock};
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ErrorCode, Implementation,
-    InitializeRequestParams, InitializeResult, ListToolsResult, PaginatedRequestParams, ProtocolVersion,
-    ServerCapabilities, ServerConfig, Tool,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ErrorCode, Implementation, InitializeRequestParams,
+    InitializeResult, ListToolsResult, PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig, Tool,
 };
 use rmcp::model::{
     GetPromptRequestParams, GetPromptResponse, GetPromptResult, ListPromptsResult, Prompt, PromptMessage, Role,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use serde_json::Value;
 
 pub use admission::{Denied, Gate, Peer};
 
@@ -64,14 +62,6 @@ fn protocol_error(failure: &Failure, tool: &str, context: &Context) -> Option<Er
     let code = if is_stateless_revision(context) { -31000 - number } else { -32000 - number };
     let data = failure.clone().with("kind", failure.code.as_str()).with("tool", tool).to_json();
     Some(ErrorData::new(ErrorCode(code), failure.to_string(), Some(data)))
-}
-
-/// rmcp's own makes the text through `Display`, which is slower.
-fn structured(reply: Value) -> CallToolResult {
-    let text = serde_json::to_string(&reply).expect("a value has only string keys");
-    let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);
-    result.structured_content = Some(reply);
-    result
 }
 
 impl<D: Door> ServerHandler for Handler<D> {
@@ -150,7 +140,7 @@ impl<D: Door> ServerHandler for Handler<D> {
         };
         tracing::debug!(tool = ?name, refused = outcome.as_ref().err().map(|failure| failure.code.as_str()), "call");
         match outcome {
-            Ok(reply) => Ok(structured(reply).into()),
+            Ok(reply) => Ok(CallToolResult::structured(reply).into()),
             Err(failure) if failure.is(INPUT_REQUIRED) => {
                 Ok(CallToolResponse::InputRequired(elicitation::input_required(&failure)))
             }

@@ -32,7 +32,7 @@ impl Kind {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Stored {
     pub key: i64,
     pub project: i64,
@@ -52,10 +52,6 @@ impl Stored {
         Ok(Self { key: row.get(0)?, project: row.get(1)?, changed: row.get(2)?, lane: row.get(3)?, item })
     }
 }
-
-/// A record's row, unparsed. Two are equal only if the record has not changed between them.
-#[derive(PartialEq)]
-pub struct Fingerprint((i64, i64, i64, Vec<u8>));
 
 macro_rules! select_items {
     ($condition:literal) => {
@@ -98,11 +94,6 @@ impl View<'_> {
         Ok(self
             .row(select_items!("key = ?"), [key], Stored::read)?
             .filter(|stored| self.scope.includes(stored.project)))
-    }
-
-    pub fn fingerprint(&self, stored: &Stored) -> Result<Option<Fingerprint>> {
-        let sql = "SELECT project, changed, lane, body FROM items WHERE key = ?";
-        self.row(sql, [stored.key], |row| row.try_into().map(Fingerprint))
     }
 
     pub(super) fn items_at(&self, keys: impl IntoIterator<Item = i64>) -> Result<Vec<Stored>> {

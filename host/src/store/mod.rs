@@ -37,7 +37,7 @@ pub use blobs::Blob;
 pub use callers::{Receipt, Token};
 pub use gate::{Override, Territory};
 pub use health::Integrity;
-pub use items::{Fingerprint, Kind, Stored};
+pub use items::{Kind, Stored};
 pub use journal::{Effect, Entry, Input, Logged, Replay};
 pub use lanes::{Filter, Order};
 pub use messages::{Posted, Thread};
@@ -102,7 +102,8 @@ impl Store {
         tokio::task::spawn_blocking(move || shared.pool.prepare().map_err(|failure| shared.explain(failure))).await?
     }
 
-    /// Reads on this thread, from one snapshot of the store. For a few rows by key, which costs less than a hop to another thread.
+    /// Reads on this thread, from one snapshot of the store. For a few rows by key, which costs less than
+    /// a hop to another thread.
     pub fn peek<T>(&self, scope: &Scope, query: impl FnOnce(&View) -> Result<T>) -> Result<T> {
         self.shared.read(scope, query)
     }

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::Value;
-
 use tokio_util::sync::CancellationToken;
 
 use super::arguments::{self, Object};
@@ -18,7 +17,6 @@ use crate::policy::Policy;
 use crate::policy::types::{Actor, Claim, Command, Fence};
 use crate::project::{self, Named, Resolved};
 use crate::store::{Kind, Receipt, Scope, Stored, View};
-
 use crate::write::{Outcome, Referee, remark};
 use crate::{clock, digest};
 

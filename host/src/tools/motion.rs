@@ -3,11 +3,16 @@
 //! The user's own components may be slow, so they judge it before the write lock is taken. The built-in
 //! policy judges it under the lock, which costs less than reading the record twice.
 
+use std::time::{Duration, Instant};
+
 use super::call::{Call, find};
 use crate::failure::{Failure, NOT_FOUND, Result, quoted};
 use crate::policy::types::Command;
 use crate::store::{Blob, Kind, Scope, Stored, View};
 use crate::write::{Case, Heard, Outcome, Referee};
+
+/// A ruling rests on the time too. One that has waited longer than this for the lock is not used.
+const FRESH: Duration = Duration::from_millis(200);
 
 pub enum Subject {
     New,
@@ -38,7 +43,8 @@ impl Target {
 
 enum Stage {
     Unheard(Box<Command>, Option<Blob>),
-    Heard(Box<Heard>),
+    /// With when the hearing ended.
+    Heard(Box<Heard>, Instant),
 }
 
 pub struct Motion {
@@ -58,8 +64,8 @@ impl Motion {
             docket.store.peek(&Scope::Everything, |view| {
                 let (project, subject) = target.locate(view)?;
                 let case = Case::open(view, project, &actor, subject, command)?.bringing(incoming);
-                let stage = Stage::Heard(case.hear_ahead(&docket.library, view)?.into());
-                Ok(Self { target, stage })
+                let heard = case.hear(&docket.library, view)?;
+                Ok(Self { target, stage: Stage::Heard(heard.into(), Instant::now()) })
             })
         });
         hear.await
@@ -76,11 +82,12 @@ impl Motion {
         let view = referee.tx.view(&Scope::Everything);
         let (command, incoming) = match stage {
             Stage::Unheard(command, incoming) => (*command, incoming),
-            Stage::Heard(heard) if heard.stands(&view, target.project)? => return referee.enact(*heard),
-            Stage::Heard(stale) => stale.into_command(),
+            Stage::Heard(heard, ended) if ended.elapsed() < FRESH && heard.stands(&view, target.project)? => {
+                return referee.enact(*heard);
+            }
+            Stage::Heard(stale, _) => stale.into_command(),
         };
         let (project, subject) = target.locate(&view)?;
-        let case = Case::open(&view, project, &referee.actor, subject, command)?.bringing(incoming);
-        referee.enact(case.hear(&referee.library, &view)?)
+        referee.enact(referee.hear(project, subject, command, incoming)?)
     }
 }

@@ -1,25 +1,20 @@
 //! One command, all that its ruling rests on, and that ruling.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
+use super::snapshot;
 use super::tribunal::{Ruling, Tribunal};
-use super::{action, snapshot};
 use crate::clock;
 use crate::failure::Result;
 use crate::policy::Library;
 use crate::policy::types::{Actor, Command, Context, Snapshot, Summary};
-use crate::store::{Blob, Entry, Fingerprint, Input, Regime, Scope, Stored, View};
-
-/// A ruling rests on the time too. One that has waited longer than this for the lock is not used.
-const FRESH: Duration = Duration::from_millis(200);
+use crate::store::{Blob, Input, Regime, Scope, Stored, View};
 
 /// All that a ruling takes from the store, besides its subject.
 #[derive(PartialEq)]
 struct Grounds {
     regime: Regime,
     project_label: Option<String>,
-
     numbered_ids: Vec<String>,
     related: Vec<Summary>,
     contenders: Vec<Summary>,
@@ -32,7 +27,6 @@ impl Grounds {
         Ok(Self {
             regime: view.regime(project)?,
             project_label: view.project(project)?.and_then(|project| project.label().map(String::from)),
-
             numbered_ids: snapshot::numbered_ids(view, project, subject, command)?,
             related: snapshot::related(view, actor, subject, command)?,
             contenders: snapshot::contenders(view, project, subject, command)?,
@@ -80,22 +74,7 @@ impl Case {
             Some(incoming) if incoming.hash == patch.hash => Ok(Some(incoming.content.clone())),
             _ => Ok(view.blob_in(self.project, &patch.hash)?.map(Arc::new)),
         })?;
-        Ok(Heard {
-            case: self,
-            policy: tribunal.policy.hash().into(),
-            ruling,
-            subject_was: None,
-            ended: Instant::now(),
-        })
-    }
-
-    /// Like `hear`, without the write lock. `view` must be the snapshot that the subject came from.
-    pub fn hear_ahead(self, library: &Library, view: &View) -> Result<Heard> {
-        Ok(Heard { subject_was: self.fingerprint(view)?, ..self.hear(library, view)? })
-    }
-
-    fn fingerprint(&self, view: &View) -> Result<Option<Fingerprint>> {
-        self.subject.as_ref().map_or(Ok(None), |subject| view.fingerprint(subject))
+        Ok(Heard { case: self, policy: tribunal.policy.hash().into(), ruling })
     }
 }
 
@@ -105,25 +84,20 @@ pub struct Heard {
     /// The hash of the policy that ruled.
     pub(super) policy: String,
     pub(super) ruling: Ruling,
-    subject_was: Option<Fingerprint>,
-    ended: Instant,
 }
 
 impl Heard {
-    /// Whether all that a ruling from `hear_ahead` rests on is still so. `home` is where a new record goes.
+    /// Whether the store is still as the ruling found it. `home` is where a new record goes.
     pub fn stands(&self, view: &View, home: i64) -> Result<bool> {
         let Case { project, subject, input: Input { context, command, .. }, grounds, .. } = &self.case;
-        Ok(self.ended.elapsed() < FRESH
-            && (subject.is_some() || *project == home)
-            && self.case.fingerprint(view)? == self.subject_was
-            && Grounds::load(view, *project, &context.actor, subject.as_ref(), command)? == *grounds)
+        let is_in_place = match subject {
+            Some(subject) => view.item_at(subject.key)?.as_ref() == Some(subject),
+            None => *project == home,
+        };
+        Ok(is_in_place && Grounds::load(view, *project, &context.actor, subject.as_ref(), command)? == *grounds)
     }
 
     pub fn into_command(self) -> (Command, Option<Blob>) {
         (self.case.input.command, self.case.incoming)
     }
-}
-
-pub(super) fn entry<'a>(input: &'a Input, policy: &'a str) -> Entry<'a> {
-    Entry { at: input.context.now, actor: &input.context.actor.party, command: action(&input.command), policy }
 }

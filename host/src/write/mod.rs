@@ -18,7 +18,7 @@ pub use dry_run::dry_run;
 use crate::failure::{Failure, POLICY_FAILED, Result};
 use crate::policy::types::{Actor, Command, Decision, Item, Remark};
 use crate::policy::{Library, Policy};
-use crate::store::{Entry, Filter, Input, Scope, Stored, Tx, View};
+use crate::store::{Blob, Entry, Filter, Input, Scope, Stored, Tx, View};
 use tribunal::Ruling;
 
 /// The ready records that one claim without an id may try.
@@ -89,13 +89,23 @@ pub fn rehearse_refresh(view: &View, policy: &Policy, stored: &Stored) -> Result
 
 impl Referee<'_, '_> {
     pub fn create(&mut self, project: i64, command: Command) -> Result<Outcome> {
-        let outcome = self.decide(project, None, command, &|_| true)??;
-        self.settle(outcome)
+        self.enact(self.hear(project, None, command, None)?)
     }
 
     pub fn apply(&mut self, subject: Stored, command: Command) -> Result<Outcome> {
-        let outcome = self.decide(subject.project, Some(subject), command, &|_| true)??;
-        self.settle(outcome)
+        self.enact(self.hear(subject.project, Some(subject), command, None)?)
+    }
+
+    /// `incoming` is a diff that the command brings. Nothing is written.
+    pub fn hear(
+        &self,
+        project: i64,
+        subject: Option<Stored>,
+        command: Command,
+        incoming: Option<Blob>,
+    ) -> Result<Heard> {
+        let view = self.tx.view(&Scope::Everything);
+        Case::open(&view, project, &self.actor, subject, command)?.bringing(incoming).hear(&self.library, &view)
     }
 
     /// Writes a decision and all that follows from it, or logs a refusal and returns it.
@@ -194,17 +204,19 @@ impl Referee<'_, '_> {
         command: Command,
         is_logged: &dyn Fn(&Failure) -> bool,
     ) -> Result<Result<Outcome>> {
-        let view = self.tx.view(&Scope::Everything);
-        let heard = Case::open(&view, project, &self.actor, subject, command)?.hear(&self.library, &view)?;
-        self.record(heard, is_logged)
+        self.record(self.hear(project, subject, command, None)?, is_logged)
     }
 
     /// Stores a decision, or logs a refusal.
     fn record(&mut self, heard: Heard, is_logged: &dyn Fn(&Failure) -> bool) -> Result<Result<Outcome>> {
-        let Heard {
-            case: Case { project, subject, input, .. }, policy, ruling: Ruling { outcome, observations }, ..
-        } = heard;
-        let entry = case::entry(&input, &policy);
+        let Heard { case: Case { project, subject, input, .. }, policy, ruling: Ruling { outcome, observations } } =
+            heard;
+        let entry = Entry {
+            at: input.context.now,
+            actor: &input.context.actor.party,
+            command: action(&input.command),
+            policy: &policy,
+        };
         let mut key = subject.as_ref().map(|stored| stored.key);
         let outcome = match outcome {
             Ok(decision) => Ok(self.store(project, subject, decision, &entry, &input)?),

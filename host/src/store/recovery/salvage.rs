@@ -174,8 +174,9 @@ impl Store {
     fn format_of(&self, damaged: &Connection) -> Result<u32> {
         let claimed = schema::version(damaged)?;
         schema::require_known(claimed)?;
+        let Some(columns) = columns_of(damaged) else { return Ok(claimed) };
         for format in [claimed].into_iter().chain((1..=schema::CURRENT).rev()) {
-            if columns_of(&self.stage_empty(format)?.db).is_some_and(|own| Some(own) == columns_of(damaged)) {
+            if columns_of(&self.stage_empty(format)?.db).as_ref() == Some(&columns) {
                 return Ok(format);
             }
         }

@@ -62,9 +62,9 @@ fn scope_of(call: &Call, projects: &[String]) -> Result<Scope> {
     if projects.is_empty() {
         return Ok(call.scope().clone());
     }
-    let directory = call.peek(|view| call.directory(view))?;
+
     call.docket.store.peek(&Scope::Everything, |view| {
-        let resolver = Resolver::new(&call.docket, view, &call.caller, directory.as_deref())?;
+        let resolver = Resolver::new(&call.docket, view, &call.caller, call.directory(view)?.as_deref())?;
         let mut keys = vec![];
         for project in projects.iter().chain(&call.named.project) {
             keys.extend(resolver.listed_with(&resolver.admit(resolver.by_text(project))?)?);
