@@ -1,5 +1,7 @@
 //! A stored diff, line by line. It has been repaired, so each line of a hunk starts with its mark.
 
+use crate::policy::types::FileChange;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mark {
     /// Part of a file's header, or of a binary patch.
@@ -19,6 +21,11 @@ pub struct Row<'a> {
     pub new: u32,
     /// Without its mark and its `\n`.
     pub text: &'a [u8],
+}
+
+/// One file's part of a diff. Empty if the policy placed it outside.
+pub fn section<'a>(diff: &'a [u8], file: &FileChange) -> &'a [u8] {
+    diff.get(file.start as usize..file.end as usize).unwrap_or_default()
 }
 
 fn hunk_starts(header: &[u8]) -> (u32, u32) {

@@ -13,3 +13,8 @@ pub fn hex(content: impl AsRef<[u8]>) -> String {
 pub fn short(content: impl AsRef<[u8]>) -> String {
     hex::encode(&bytes(content)[..8])
 }
+
+/// A UUID that follows from the content.
+pub fn uuid(content: impl AsRef<[u8]>) -> String {
+    uuid::Builder::from_custom_bytes(*bytes(content).first_chunk().expect("32 bytes")).into_uuid().to_string()
+}

@@ -116,3 +116,7 @@ pub fn remove_if_present(path: &Path) -> Result {
         _ => Ok(()),
     }
 }
+
+pub fn has_extension(file: &Path, wanted: &str) -> bool {
+    file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}

@@ -2,6 +2,13 @@
 
 pub const BYTE_ORDER_MARK: &str = "\u{feff}";
 
+pub const SHORT_ID: usize = 8;
+
+/// The start of a UUID, or the whole of a ledger id.
+pub fn short_id(id: &str) -> &str {
+    id.get(..SHORT_ID).filter(|_| id.len() == uuid::fmt::Hyphenated::LENGTH).unwrap_or(id)
+}
+
 /// Controls, and the marks that reorder text so that it reads other than it runs.
 fn is_hazard(character: char) -> bool {
     character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

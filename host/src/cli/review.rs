@@ -100,10 +100,8 @@ async fn create(session: &Session, Create { intent, description, from_git, revis
     })
 }
 
-/// The start of a UUID, or the whole of a ledger id.
 pub fn short_id(id: &Value) -> String {
-    let id = cell(id);
-    if id.len() == 36 { id.chars().take(8).collect() } else { id }
+    crate::text::short_id(&cell(id)).into()
 }
 
 async fn list(session: &Session, status: Option<String>, all: bool, limit: u32) -> Result {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use similar::{Algorithm, ChangeTag, capture_diff_slices_deadline, group_diff_ops};
 
-use crate::diff_rows::{Mark, Row, rows};
+use crate::diff_rows::{Mark, Row, rows, section};
 use crate::policy::types::FileChange;
 
 const EFFORT: Duration = Duration::from_millis(200);
@@ -77,8 +77,8 @@ fn applied<'a>(diff: &'a [u8], base: &Base<'a>, last: u32) -> Option<Vec<Line<'a
 impl Diff {
     /// None if a path has more than one part.
     fn parts(&self) -> Option<BTreeMap<&str, &[u8]>> {
-        let part = |file: &FileChange| self.text.get(file.start as usize..file.end as usize).unwrap_or_default();
-        let parts: BTreeMap<_, _> = self.files.iter().map(|file| (file.path.as_str(), part(file))).collect();
+        let parts: BTreeMap<_, _> =
+            self.files.iter().map(|file| (file.path.as_str(), section(&self.text, file))).collect();
         (parts.len() == self.files.len()).then_some(parts)
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use maud::{Markup, html};
 
-use crate::diff_rows::{Mark, Row, rows};
+use crate::diff_rows::{Mark, Row, rows, section};
 use crate::policy::types::FileChange;
 use crate::text::inert;
 
@@ -28,7 +28,7 @@ fn is_worth_showing(row: &Row) -> bool {
 }
 
 pub fn file_rows<'a>(diff: &'a [u8], file: &FileChange) -> impl Iterator<Item = Row<'a>> + use<'a> {
-    rows(diff.get(file.start as usize..file.end as usize).unwrap_or_default()).filter(is_worth_showing)
+    rows(section(diff, file)).filter(is_worth_showing)
 }
 
 fn class(mark: Mark) -> &'static str {

@@ -9,7 +9,7 @@ use crate::clock;
 use crate::failure::Result;
 use crate::policy::types::{Question, Requirement};
 use crate::store::{Kind, Posted, Stored, View};
-use crate::text::inert;
+use crate::text::{inert, short_id};
 use crate::tools::ledger::reading::headline;
 
 const HISTORY_SHOWN: usize = 200;
@@ -31,10 +31,6 @@ pub fn badge(status: &str) -> Markup {
 /// The page's script keeps it relative to now.
 pub fn moment(at: u64) -> Markup {
     html! { time datetime=(clock::iso(at)) { (clock::plain(at)) " UTC" } }
-}
-
-pub fn short(id: &str) -> &str {
-    id.get(..8).filter(|_| id.len() == 36).unwrap_or(id)
 }
 
 pub fn title_of(stored: &Stored) -> String {
@@ -63,7 +59,7 @@ pub fn summary(visit: &Visit, view: &View, stored: &Stored, more: Markup) -> Res
             a.title href=(href(visit, view, stored)?) data-stop { (title_of(stored)) }
             (badge(&item.status))
             p.meta {
-                code { (short(&item.id)) }
+                code { (short_id(&item.id)) }
                 @if let Some(project) = project { span { (inert(&project)) } }
                 (more)
                 span { (moment(item.updated_at)) }

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::record::{RESERVED, Record};
 use super::{DIRECTORY, conflict, parse, plan, unreadable};
 use crate::failure::{At, Failure, Result};
+use crate::home::has_extension;
 use crate::limits;
 use crate::policy::types::Command;
 use crate::store::{Kind, Scope, Stored};
@@ -38,8 +39,7 @@ fn files(path: &Path) -> Result<Vec<PathBuf>> {
     let entries = fs::read_dir(&directory).at(&directory)?.map(|entry| entry.map(|entry| entry.path()));
     let mut files = entries.collect::<Result<Vec<_>, _>>().at(&directory)?;
     files.retain(|file| {
-        file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
-            && !file.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.'))
+        has_extension(file, "json") && !file.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.'))
     });
     files.sort();
     Ok(files)

@@ -11,7 +11,7 @@ use wasmtime::component::{Component, Linker};
 use super::rule::Line;
 use super::sandbox::Guest;
 use super::types::FileChange;
-use crate::diff_rows::{Mark, rows};
+use crate::diff_rows::{Mark, rows, section};
 use crate::limits;
 
 const FUNCTION: &str = "added-line";
@@ -38,8 +38,7 @@ pub struct JudgedDiff {
 
 fn places(diff: &[u8], files: &[FileChange]) -> Vec<Place> {
     let in_file = |(file, change): (u32, &FileChange)| {
-        let section = diff.get(change.start as usize..change.end as usize).unwrap_or_default();
-        rows(section).filter(|row| row.mark == Mark::Added).map(move |row| Place {
+        rows(section(diff, change)).filter(|row| row.mark == Mark::Added).map(move |row| Place {
             file,
             number: row.new,
             start: (row.text.as_ptr().addr() - diff.as_ptr().addr()) as u32,

@@ -83,12 +83,7 @@ impl Found {
                 parent: None,
             });
         }
-        let derived_id = || {
-            uuid::Builder::from_custom_bytes(*digest::bytes(&anchors[0]).first_chunk().expect("32 bytes"))
-                .into_uuid()
-                .to_string()
-        };
-        let id = id.map_or_else(derived_id, String::from);
+        let id = id.map_or_else(|| digest::uuid(&anchors[0]), String::from);
         anchors.push(id_anchor(&id));
         // 48 bits, which any JSON reader keeps whole.
         let key = digest::bytes(id_anchor(&id))[..6].iter().fold(0, |key, byte| key << 8 | i64::from(*byte));

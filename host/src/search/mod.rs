@@ -57,8 +57,7 @@ pub struct Searched {
 }
 
 fn tree_id(project: i64, root: &Path) -> String {
-    let hash = digest::bytes([&project.to_le_bytes(), root.as_os_str().as_encoded_bytes()].concat());
-    uuid::Builder::from_custom_bytes(*hash.first_chunk().expect("32 bytes")).into_uuid().to_string()
+    digest::uuid([&project.to_le_bytes(), root.as_os_str().as_encoded_bytes()].concat())
 }
 
 /// Beside each index is a note of its tree's path.

@@ -17,12 +17,12 @@ use crate::policy::Policy;
 use crate::policy::types::{Actor, Claim, Command, Fence};
 use crate::project::{self, Named, Resolved};
 use crate::store::{Kind, Receipt, Scope, Stored, View};
+use crate::text::SHORT_ID;
 use crate::write::{Outcome, Referee, remark};
 use crate::{clock, digest};
 
 /// A connection that has been idle for this long is forgotten.
 pub const CONNECTION_LASTS: u64 = clock::DAY;
-const SHORT_ID: usize = 8;
 
 pub struct Request {
     pub docket: Arc<Docket>,

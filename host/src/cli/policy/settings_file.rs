@@ -6,6 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::failure::{At, Failure, Result};
+use crate::home::has_extension;
 use crate::limits;
 use crate::policy::types::Attribute;
 use crate::text::BYTE_ORDER_MARK;
@@ -41,11 +42,10 @@ pub fn read(file: &Path) -> Result<Vec<Attribute>> {
             &"it is empty. To return every setting to its default, apply a file with only a comment.",
         ));
     }
-    let tables: serde_json::Map<String, Value> =
-        match file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
-            true => crate::typed_json::parse(text).map_err(|error| unreadable(&error))?,
-            false => toml_edit::de::from_str(text).map_err(|error| unreadable(&error))?,
-        };
+    let tables: serde_json::Map<String, Value> = match has_extension(file, "json") {
+        true => crate::typed_json::parse(text).map_err(|error| unreadable(&error))?,
+        false => toml_edit::de::from_str(text).map_err(|error| unreadable(&error))?,
+    };
     let mut settings = vec![];
     flatten(String::new(), &tables.into(), &mut settings);
     match settings

@@ -11,7 +11,7 @@ use super::amendment::{Amendment, read_component};
 use crate::cli::output::{self, cell};
 use crate::cli::session::Session;
 use crate::failure::{At, Failure, Result};
-use crate::home::replace_users_file;
+use crate::home::{has_extension, replace_users_file};
 use crate::policy::{Library, Transcript};
 use crate::scenario::{self, Components, Scenario};
 use crate::store::Regime;
@@ -25,10 +25,6 @@ pub struct Test {
     /// Write every call into the policy, with its result, as JSON
     #[arg(long, value_name = "FILE")]
     transcript: Option<PathBuf>,
-}
-
-fn has_extension(file: &Path, wanted: &str) -> bool {
-    file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }
 
 fn components(library: &Library, files: &[PathBuf]) -> Result<Components> {

@@ -5,11 +5,11 @@ use maud::{Markup, html};
 use super::{Page, ROWS};
 use crate::dashboard::layout::POLICY;
 use crate::dashboard::visit::Visit;
-use crate::dashboard::widgets::{self, badge, choose_project, moment, sentence, short};
+use crate::dashboard::widgets::{self, badge, choose_project, moment, sentence};
 use crate::failure::Result;
 use crate::policy::types::Setting;
 use crate::store::{Project, View};
-use crate::text::inert;
+use crate::text::{inert, short_id};
 
 fn settings_table(settings: &[Setting]) -> Markup {
     html! {
@@ -36,7 +36,7 @@ fn rules(visit: &Visit, view: &View, project: &Project, settings: &Result<Vec<Se
                     (badge(if refusal.monitor { "monitor" } else { &refusal.code }))
                     p.meta {
                         span { (inert(&refusal.actor)) } span { (inert(&refusal.action)) }
-                        @if let Some(stored) = refusal.id.as_ref().and_then(|id| view.item(id).ok()?) { a href=(widgets::href(visit, view, &stored)?) { code { (short(&stored.item.id)) } } }
+                        @if let Some(stored) = refusal.id.as_ref().and_then(|id| view.item(id).ok()?) { a href=(widgets::href(visit, view, &stored)?) { code { (short_id(&stored.item.id)) } } }
                         span { (moment(refusal.at)) }
                     }
                 } }

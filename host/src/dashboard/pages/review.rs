@@ -11,12 +11,12 @@ use crate::dashboard::diff::{self, Look, Paged, STRETCH_ROWS};
 use crate::dashboard::layout::{Problem, REVIEWS};
 use crate::dashboard::markdown::markdown;
 use crate::dashboard::visit::Visit;
-use crate::dashboard::widgets::{self, action, badge, moment, path_to, requirements, short};
+use crate::dashboard::widgets::{self, action, badge, moment, path_to, requirements};
 use crate::failure::{Failure, NOT_FOUND, Result};
 use crate::limits;
 use crate::policy::types::{Patch, Revision};
 use crate::store::{Kind, Stored, View};
-use crate::text::inert;
+use crate::text::{inert, short_id};
 use crate::tools::find;
 use crate::tools::reviews::interdiff;
 use crate::tools::reviews::present::{diff_of, review};
@@ -97,7 +97,7 @@ impl Shown<'_> {
         Ok(html! {
             h1 { (inert(&self.revision.intent)) }
             p.meta {
-                (badge(&item.status)) code { (short(&item.id)) } span { "by " (inert(&body.agent_type)) }
+                (badge(&item.status)) code { (short_id(&item.id)) } span { "by " (inert(&body.agent_type)) }
                 @if let Some(claim) = &item.claim { span { "held by " (inert(&claim.holder.name)) } }
                 @if let Some(project) = self.view.project_label(self.stored)? { span { (inert(&project)) } }
                 @if let Some(task) = task { span { "for " a href=(widgets::href(self.visit, self.view, &task)?) { (widgets::title_of(&task)) } } }

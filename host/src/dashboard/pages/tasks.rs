@@ -9,12 +9,10 @@ use crate::dashboard::graph;
 use crate::dashboard::layout::TASKS;
 use crate::dashboard::markdown::markdown;
 use crate::dashboard::visit::Visit;
-use crate::dashboard::widgets::{
-    self, action, badge, empty, moment, question, record_list, requirements, short, summary,
-};
+use crate::dashboard::widgets::{self, action, badge, empty, moment, question, record_list, requirements, summary};
 use crate::failure::Result;
 use crate::store::{Filter, Kind, Order, Stored, View};
-use crate::text::inert;
+use crate::text::{inert, short_id};
 use crate::tools::find;
 use crate::tools::tasks::present::{open_question, task};
 
@@ -80,7 +78,7 @@ fn detail(visit: &Visit, view: &View, stored: &Stored) -> Result<Markup> {
     let cancel = html! { input name="reason" aria-label="Why it is cancelled" placeholder="Why"; div.buttons { button.danger { "Cancel task" } } };
     Ok(html! {
         h1 { (widgets::title_of(stored)) }
-        p.meta { (badge(&item.status)) code { (short(&item.id)) } (facts(stored)) span { "from " (inert(&body.submitter.name)) } span { (moment(item.created_at)) } }
+        p.meta { (badge(&item.status)) code { (short_id(&item.id)) } (facts(stored)) span { "from " (inert(&body.submitter.name)) } span { (moment(item.created_at)) } }
         div.columns {
             div.wide {
                 @if let Some(asked) = open_question(stored) { section.card { (question(visit, &item.id, asked)) } }

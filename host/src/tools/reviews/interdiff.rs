@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use similar::TextDiff;
 
 use super::present;
+use crate::diff_rows;
 use crate::failure::Result;
 use crate::limits;
 use crate::policy::types::Revision;
@@ -22,7 +23,7 @@ fn sections(view: &View, stored: &Stored, revision: &Revision) -> Result<BTreeMa
     let Some(patch) = &revision.patch else { return Ok(sections) };
     let diff = present::diff_of(view, stored, patch)?;
     for file in &patch.files {
-        let text = diff.get(file.start as usize..file.end as usize).unwrap_or_default();
+        let text = diff_rows::section(&diff, file);
         let section = sections.entry(file.path.clone()).or_default();
         for chunk in text.split_inclusive(|byte| *byte == b'\n').filter(|line| !line.starts_with(b"index ")) {
             // Escaped rather than replaced, so that two different bytes never compare equal.
