@@ -26,6 +26,7 @@ mod projects;
 mod property;
 mod questions;
 mod recovery;
+mod released;
 mod revisions;
 mod rules;
 mod runner;

@@ -357,44 +357,6 @@ fn an_export_imports_to_the_same_store() {
     assert_eq!(copy.stdio(repo.path(), &[]).status_of(id), "claimed");
 }
 
-/// Puts a store back into format 1, in which a record was JSON.
-fn to_format_one(home: &Home, export: &str) {
-    let database = rusqlite::Connection::open(home.file()).unwrap();
-    let reshape = "ALTER TABLE items DROP COLUMN body; ALTER TABLE items ADD COLUMN body TEXT; PRAGMA user_version = 1";
-    database.execute_batch(reshape).unwrap();
-    let lines = export.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-    for row in lines.filter(|line| line["table"] == "items").map(|mut line| line["row"].take()) {
-        database
-            .execute("UPDATE items SET body = ? WHERE id = ?", [&row["body"].to_string(), text(&row["id"])])
-            .unwrap();
-    }
-}
-
-#[test]
-fn a_store_a_backup_and_an_export_of_format_one_open_whole() {
-    let (home, repo) = (home(), repo());
-    let id = &eventful(&home, &repo, "naïve☂");
-    home.stdio(repo.path(), &[]).ok("submit_task", json!({"description": "Weigh the pears"}));
-    home.stdio(repo.path(), &[]).ok("open_goal", json!({"title": "Sell pears", "criteria": ["One is sold"]}));
-    let (before, export) = (told(&home, &repo, id), home.script(&["export"]).ok());
-    let (old_store, old_export) = (home.beside("old.db"), home.beside("old.jsonl"));
-    fs::write(&old_export, export.replacen(r#"{"docket_export":2}"#, r#"{"docket_export":1}"#, 1)).unwrap();
-    to_format_one(&home, &export);
-    fs::copy(home.file(), &old_store).unwrap();
-
-    assert_eq!(home.script(&["export"]).ok(), export);
-    assert!(home.entries().iter().any(|path| path.to_string_lossy().contains("before-migration")));
-    for way_back in [&["restore", &old_store, "--yes"][..], &["import", &old_export]] {
-        let copy = crate::support::home();
-        assert_eq!(report(&copy, way_back)["records"], 3);
-        assert_eq!(told(&copy, &repo, id), before);
-    }
-    to_format_one(&home, &export);
-    Damage::Header.inflict(&home);
-    has(&report(&home, &["repair"]), json!({"records": 3, "lost": []}));
-    assert_eq!(told(&home, &repo, id), before);
-}
-
 #[test]
 fn only_a_whole_export_is_imported() {
     let (home, _) = filled(2);
