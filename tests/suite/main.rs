@@ -6,6 +6,7 @@ mod broker;
 mod chaos;
 mod claims;
 mod cli;
+mod contract;
 mod dashboard;
 mod demo;
 mod diffs;
