@@ -119,6 +119,7 @@ impl<B> Record<B> {
     }
 }
 
+/// One decision as it is being made: what it may know, and the events and records that it has so far.
 pub struct Change<'a> {
     pub context: &'a Context,
     pub settings: &'a Settings,

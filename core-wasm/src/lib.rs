@@ -3,8 +3,11 @@
 mod access;
 mod change;
 mod claim;
+mod classify;
 mod diff;
+mod findings;
 mod ledger;
+mod needs;
 mod pattern;
 mod refusal;
 mod review;
@@ -18,7 +21,7 @@ pub mod bindings {
         ($($derive:path),*) => {
             wit_bindgen::generate!({
                 path: "../wit",
-                world: "policy",
+                world: "whole-policy",
                 additional_derives: [$($derive),*],
                 pub_export_macro: true,
                 default_bindings_module: "docket_core::bindings",
@@ -36,17 +39,19 @@ pub mod bindings {
 pub mod types {
     pub use crate::bindings::docket::policy::commands::Command;
     pub use crate::bindings::docket::policy::types::*;
+    pub use crate::bindings::exports::docket::policy::needs::{Issue, Lookups};
 }
 
 pub use access::actions;
-
-pub use diff::inspect as inspect_diff;
-pub use settings::check as check_settings;
-pub use wrapping::Policy;
-
 use change::{Change, Record};
+pub use classify::classify;
+pub use diff::inspect as inspect_diff;
+pub use findings::respond;
+pub use needs::needs;
 use settings::Settings;
+pub use settings::check as check_settings;
 use types::{Body, Command, Context, Decision, Refusal, Snapshot};
+pub use wrapping::Policy;
 
 /// The default policy's answer to one command.
 pub fn decide(context: &Context, mut snapshot: Snapshot, command: Command) -> Result<Decision, Refusal> {
@@ -68,18 +73,6 @@ pub fn decide(context: &Context, mut snapshot: Snapshot, command: Command) -> Re
         |before: &types::Item| *before == item || (before.standing.closed && matches!(before.body, Body::Review(_)));
     let is_unchanged = before.as_ref().is_some_and(is_unchanged);
     Ok(change.finish((!is_unchanged).then_some(item)))
-}
-
-/// The default policy's answer to a question that needs no record. The contract lists the topics.
-pub fn classify(settings: &[types::Attribute], topic: &str, values: Vec<String>) -> Vec<String> {
-    let Ok(settings) = Settings::read(settings) else { return values };
-    let answer = |value: &str| match topic {
-        "gate" => Some(if pattern::any_matches(&settings.gate_exempt, value) { "exempt" } else { "review" }),
-        "status" if value.is_empty() => Some(ledger::vocabulary::OPEN),
-        "status" => ledger::vocabulary::known_status(value),
-        _ => None,
-    };
-    values.into_iter().map(|value| answer(&value).map_or(value, String::from)).collect()
 }
 
 #[cfg(all(target_family = "wasm", feature = "component"))]

@@ -1,5 +1,6 @@
 use crate::types::Refusal;
 
+/// A result whose error is a refusal for the caller.
 pub type Ruling<T = ()> = Result<T, Refusal>;
 
 pub fn refuse(code: &str, message: impl Into<String>, hint: impl Into<String>) -> Refusal {

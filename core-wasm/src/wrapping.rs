@@ -1,9 +1,10 @@
 //! Building a replacement policy on this one.
 
 use crate::bindings::Guest;
-use crate::types::{Attribute, Command, Context, Decision, Inspection, Refusal, Setting, Snapshot};
+use crate::bindings::exports::docket::policy::{findings, needs};
+use crate::types::{Attribute, Command, Context, Custom, Decision, Inspection, Lookups, Refusal, Setting, Snapshot};
 
-/// The exports of the world `policy`. Each does what the default policy does, unless you write your own.
+/// The exports of the world `whole-policy`. Each does what the default policy does, unless you write your own.
 pub trait Policy {
     fn decide(context: Context, snapshot: Snapshot, command: Command) -> Result<Decision, Refusal> {
         crate::decide(&context, snapshot, command)
@@ -23,6 +24,26 @@ pub trait Policy {
 
     fn classify(settings: Vec<Attribute>, topic: String, values: Vec<String>) -> Vec<String> {
         crate::classify(&settings, &topic, values)
+    }
+
+    fn needs(_settings: Vec<Attribute>, command: Command, has_subject: bool) -> Lookups {
+        crate::needs(command, has_subject)
+    }
+
+    fn respond(_settings: Vec<Attribute>, finding: Custom) -> Option<Command> {
+        crate::respond(&finding)
+    }
+}
+
+impl<P: Policy> needs::Guest for P {
+    fn of(settings: Vec<Attribute>, command: Command, has_subject: bool) -> Lookups {
+        P::needs(settings, command, has_subject)
+    }
+}
+
+impl<P: Policy> findings::Guest for P {
+    fn respond(settings: Vec<Attribute>, finding: Custom) -> Option<Command> {
+        <P as Policy>::respond(settings, finding)
     }
 }
 

@@ -1,3 +1,16 @@
+//! The `docket` binary: MCP, HTTP, the dashboard and the command line, over the engine's services.
+
+mod admission;
+mod cli;
+mod dashboard;
+mod demo;
+mod hook;
+mod mcp;
+mod scenario;
+mod server;
+mod setup;
+mod tools;
+
 // On Linux it takes the place of malloc, which is its quickest entry point.
 #[cfg(target_os = "linux")]
 use mimalloc as _;
@@ -7,5 +20,5 @@ use mimalloc as _;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    docket_mcp::cli::main()
+    cli::main()
 }

@@ -74,6 +74,11 @@ pub fn is_closed(status: &str) -> bool {
     STATUSES.iter().any(|(name, closed, _)| *name == status && *closed)
 }
 
+/// The prefixes of the kinds that a tool can create.
+pub fn prefixes() -> Vec<String> {
+    KINDS.iter().map(|(_, prefix, _)| (*prefix).into()).collect()
+}
+
 /// A kind's prefix and first status.
 pub fn kind(name: &str) -> Ruling<(&'static str, &'static str)> {
     let found = KINDS.iter().find(|(kind, ..)| *kind == name).map(|(_, prefix, status)| (*prefix, *status));

@@ -16,7 +16,7 @@ use crate::refusal::{Ruling, invalid, refuse};
 use crate::types::{Body, Command, Event, Item, Refusal};
 
 const PENDING: &str = "pending";
-const CLAIMED: &str = "claimed";
+pub const CLAIMED: &str = "claimed";
 const APPROVED: &str = "approved";
 const CHANGES_REQUESTED: &str = "changes_requested";
 const CLOSED: &str = "closed";

@@ -13,9 +13,9 @@ use crate::change::{Change, Record};
 use crate::refusal::{Ruling, invalid, refuse};
 use crate::types::{Body, Command, Event, Item, Refusal};
 
-const PENDING: &str = "pending";
-const RUNNING: &str = "running";
-const AWAITING_HUMAN: &str = "awaiting_human";
+pub const PENDING: &str = "pending";
+pub const RUNNING: &str = "running";
+pub const AWAITING_HUMAN: &str = "awaiting_human";
 const COMPLETE: &str = "complete";
 const FAILED: &str = "failed";
 const CANCELLED: &str = "cancelled";

@@ -5,17 +5,17 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use clap::Args;
+use docket_engine::base::failure::{At, Failure, Result};
+use docket_engine::base::home::Home;
+use docket_engine::base::{limits, platform};
+use docket_engine::service::{Options, upkeep};
 use serde_json::json;
 
 use super::output;
 use super::session::Session;
 use crate::dashboard::sign_in;
 use crate::demo::{self, Stage};
-use crate::docket::Docket;
-use crate::failure::{At, Failure, Result};
-use crate::home::Home;
-use crate::mcp::http::{self, Server};
-use crate::{limits, platform, upkeep};
+use crate::server::{self, Server};
 
 #[derive(Args)]
 pub struct Open {
@@ -28,7 +28,7 @@ pub struct Open {
 }
 
 fn running_server(home: &Home) -> Result<String> {
-    let listening = http::announced(home).into_iter().min();
+    let listening = server::announced(home).into_iter().min();
     let address = listening.ok_or_else(|| {
         Failure::new(
             "no_server",
@@ -85,7 +85,7 @@ impl Demo {
                 output::print(&format!("{who:>8}  {line}"))
             }
         };
-        let docket = Docket::new(Home::locate(Some(root.join("store")))?, 0, None);
+        let docket = super::session::open(Home::locate(Some(root.join("store")))?, Options::default());
         let patience = pace.saturating_mul(20).min(limits::LONGEST_WAIT);
         let stage =
             Stage { docket: docket.clone(), repository: root.join("shop"), pace, patience, narrate: Box::new(narrate) };

@@ -1,22 +1,22 @@
 //! `docket gate`.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use clap::Args;
-use parking_lot::Mutex;
+use docket_engine::base::failure::{Failure, Result};
+use docket_engine::base::limits;
+use docket_engine::repo::gate::hook::{self, Staging};
+use docket_engine::repo::gate::{Report, Target, short};
+use docket_engine::service::gate::CommitGate;
+use docket_engine::service::identity::{Caller, WorkingDirectory};
+use docket_engine::service::projects;
 use serde_json::json;
 
-use super::output::cell;
+use super::output::{cell, cell_or_dash};
 use super::session::Session;
-use crate::caller::{Caller, Whereabouts};
-use crate::failure::{Failure, Result};
-use crate::gate::hook::{self, Staging};
-use crate::gate::{self, Report, Target, short};
-use crate::{limits, project};
 
 #[derive(Args)]
-pub struct Gate {
+pub struct GateCommand {
     /// Commits to check, such as main..HEAD, or one commit [default: what is staged]
     range: Option<String>,
     /// Check a push, given git's lines on standard input
@@ -31,18 +31,18 @@ pub struct Gate {
 async fn worktree(session: &Session) -> Result<Option<PathBuf>> {
     let directory = match session.projects.is_empty() {
         true => std::env::current_dir().ok(),
-        false => session.enter(session.caller().await?).await?.resolved.found.tree.clone(),
+        false => session.here().await?.tree().map(PathBuf::from),
     };
-    Ok(directory.as_deref().and_then(project::worktree_of))
+    Ok(directory.as_deref().and_then(projects::worktree_of))
 }
 
 /// The gate is the whole repository's, whichever nested project the command was run in.
-pub async fn open(session: &Session) -> Result<gate::Gate> {
+pub async fn open(session: &Session) -> Result<CommitGate> {
     let root = worktree(session).await?.ok_or_else(|| {
         Failure::new("no_repository", "This is not a git worktree.", "Run it in one, or name one with --project.")
     })?;
-    let whereabouts = Whereabouts::Process(Arc::new(Mutex::new(Some(root.clone()))));
-    gate::Gate::new(session.enter(Caller { pin: None, whereabouts, ..session.caller().await? }).await?, root)
+    let directory = WorkingDirectory::at(Some(root.clone()));
+    CommitGate::new(session.enter(Caller { pin: None, directory, ..session.caller().await? }).await?, root)
 }
 
 fn count(number: usize, noun: &str) -> String {
@@ -57,9 +57,9 @@ fn objections(report: &Report) -> String {
     for group in refused.chunk_by(|one, other| one.fix == other.fix) {
         for file in group {
             let commit = file.commit.as_deref().map(|commit| format!(" in {}", short(commit))).unwrap_or_default();
-            text += &format!("\n  {}{commit}: {}", cell(&json!(file.path)), cell(&json!(file.problem)));
+            text += &format!("\n  {}{commit}: {}", cell(&file.path), cell_or_dash(&file.problem));
         }
-        text += &format!("\n    call {}", cell(&json!(group[0].fix)));
+        text += &format!("\n    call {}", cell_or_dash(&group[0].fix));
     }
     let unlisted = report.refused().count() - refused.len();
     if unlisted > 0 {
@@ -67,7 +67,7 @@ fn objections(report: &Report) -> String {
     }
     if report.has_invalid_ledger() {
         let errors = report.ledger_errors.iter();
-        text.extend(errors.map(|error| format!("\n  ledger record {}: {}", error.id, cell(&json!(error.problem)))));
+        text.extend(errors.map(|error| format!("\n  ledger record {}: {}", error.id, cell(&error.problem))));
         text += "\n    call validate_ledger {}";
     }
     text
@@ -108,7 +108,7 @@ fn check_reason(reason: &str) -> Result {
     Ok(())
 }
 
-impl Gate {
+impl GateCommand {
     async fn target(&self, session: &Session) -> Result<Target> {
         Ok(match (&self.range, &self.pre_push) {
             (Some(range), _) => Target::Range(range.clone()),
@@ -117,7 +117,7 @@ impl Gate {
                 Target::Push(hook::pushed(&lines.map_err(Failure::internal)?)?)
             }
             // A hook's variables are about the repository that it runs in.
-            _ if std::env::current_dir().ok().and_then(|here| project::worktree_of(&here))
+            _ if std::env::current_dir().ok().and_then(|here| projects::worktree_of(&here))
                 == worktree(session).await? =>
             {
                 Target::Staged(Staging::from_environment())
@@ -145,6 +145,6 @@ impl Gate {
         if self.pre_push.is_some() && !session.json {
             return Ok(());
         }
-        session.show(&json!(report), |_| summary(&report, is_staged))
+        session.show(&report, |report| summary(report, is_staged))
     }
 }

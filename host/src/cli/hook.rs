@@ -1,12 +1,12 @@
 //! `docket hook`. Whatever is wrong with Docket, it exits 0 and soon, so that the client goes on.
 
 use clap::{Args, ValueEnum};
+use docket_engine::base::failure::Result;
+use docket_engine::base::limits;
 
 use super::output;
 use super::session::Session;
-use crate::failure::Result;
 use crate::hook::{self, Input};
-use crate::limits;
 use crate::setup::Client;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

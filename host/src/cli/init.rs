@@ -3,17 +3,18 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use clap::{Args, Parser, ValueEnum};
-use serde_json::{Value, json};
+use clap::{Args, ValueEnum};
+use docket_engine::base::failure::{At, Failure, Result};
+use docket_engine::base::platform;
+use docket_engine::replies;
+use docket_engine::service::directories::ProjectInfo;
+use docket_engine::service::gate;
+use docket_engine::service::identity::Caller;
+use docket_engine::service::runner::{self, Configuration, PRESETS, REVIEWER};
 
-use super::output::{self, cell, items};
+use super::output::{self, cell};
 use super::session::Session;
-use crate::caller::Caller;
-use crate::failure::{At, Failure, Result};
-use crate::platform;
-use crate::runner::{PRESETS, REVIEWER};
 use crate::setup::{self, Choices, Client, Plan, Reviewer, Site};
-use crate::tools::Call;
 
 #[derive(Args)]
 pub struct Init {
@@ -122,38 +123,50 @@ fn next_steps(choices: &Choices, is_gated: bool) -> Vec<String> {
     steps
 }
 
-/// `docket runner set reviewer --preset PRESET`, with that command's defaults.
-async fn start_runner(call: &Call, preset: &str) -> Result {
-    #[derive(Parser)]
-    struct Line {
-        #[command(flatten)]
-        set: super::runner::Set,
+replies! {
+    struct SetUp {
+        project: ProjectInfo,
+        clients: Vec<Client>,
+        reviewer: Reviewer,
+        next: Vec<String>,
     }
-    super::runner::set(call, Line::parse_from(["set", REVIEWER, "--preset", preset]).set).await
+
+    struct FileChange {
+        action: &'static str,
+        path: String,
+        diff?: Option<String>,
+    }
+
+    struct Report {
+        /// None for a removal.
+        #[serde(flatten)]
+        set_up: Option<SetUp>,
+        files: Vec<FileChange>,
+        dry_run: bool,
+        warnings: Vec<String>,
+    }
 }
 
-fn describe(report: &Value) -> String {
-    let lines = |field: &str, lead: &str| -> String {
-        items(&report[field]).iter().map(|line| format!("{lead}{}\n", cell(line))).collect()
+fn describe(report: &Report) -> String {
+    let change = |file: &FileChange| {
+        let diff = file.diff.as_ref().map(|diff| format!("{diff}\n")).unwrap_or_default();
+        format!("{} {}\n{diff}", file.action, cell(&file.path))
     };
-    let change = |file: &Value| {
-        let diff = file["diff"].as_str().map(|diff| format!("{diff}\n")).unwrap_or_default();
-        format!("{} {}\n{diff}", cell(&file["action"]), cell(&file["path"]))
-    };
-    let mut text: String = items(&report["files"]).iter().map(change).collect();
+    let mut text: String = report.files.iter().map(change).collect();
     if text.is_empty() {
         text += "Nothing to change.\n";
-    } else if report["dry_run"] == true {
+    } else if report.dry_run {
         text += "This was a dry run: nothing was changed.\n";
-    } else if !items(&report["next"]).is_empty() {
-        text += &format!("\nNext:\n{}", lines("next", "  "));
+    } else if let Some(SetUp { next, .. }) = report.set_up.as_ref().filter(|set_up| !set_up.next.is_empty()) {
+        text += "\nNext:\n";
+        text.extend(next.iter().map(|step| format!("  {}\n", cell(step))));
     }
     text
 }
 
 async fn site(session: &Session) -> Result<Site> {
     let directory = match session.projects.first() {
-        Some(_) => session.enter(session.caller().await?).await?.resolved.found.tree.clone(),
+        Some(_) => session.here().await?.tree().map(PathBuf::from),
         None => Some(std::env::current_dir().at(Path::new("."))?),
     };
     let hint = "Run this in the project's own directory.";
@@ -212,7 +225,7 @@ impl Init {
         })
     }
 
-    async fn set_up(&self, session: &Session, site: &Site) -> Result<(Plan, Value)> {
+    async fn set_up(&self, session: &Session, site: &Site) -> Result<(Plan, Option<SetUp>)> {
         let mut warnings = obstacles(site);
         let choices = self.choose(site, &mut warnings)?;
         // A file that says `runner` may have come with a clone, and starts nothing by itself.
@@ -223,8 +236,8 @@ impl Init {
         }
         let pin = Some(site.root.to_string_lossy().into_owned());
         let call = session.enter(Caller { pin, ..session.caller().await? }).await?;
-        let project = &call.resolved.found.project;
-        let has_runner = call.peek(|view| view.runners())?.iter().any(|runner| runner.role == REVIEWER);
+        let project = call.project();
+        let has_runner = runner::has_runner(&call, REVIEWER)?;
         if choices.reviewer == Reviewer::Runner && preset.is_none() && !has_runner {
             warnings.push("No runner is set on this machine. `docket init --reviewer runner` sets one.".into());
         } else if choices.reviewer != Reviewer::Runner && has_runner {
@@ -233,51 +246,42 @@ impl Init {
         let mut plan = site.plan_setup(project, &choices).await?;
         let (blobs, tips) = (setup::generated_blobs(site, &mut plan).await?, setup::branch_tips(site).await?);
         plan.warnings.extend(warnings);
-        let report = json!({
-            "project": {"name": project.name, "id": project.id},
-            "clients": choices.clients,
-            "reviewer": choices.reviewer,
-            "next": next_steps(&choices, tips.is_some()),
-        });
+        let project = ProjectInfo { name: project.name.clone(), id: project.id.clone() };
+        let next = next_steps(&choices, tips.is_some());
+        let report = Some(SetUp { project, clients: choices.clients, reviewer: choices.reviewer, next });
         if self.dry_run {
             return Ok((plan, report));
         }
-        call.write_here(move |referee, project| {
-            blobs.iter().try_for_each(|(path, blob)| referee.tx.note_generated(project, path, blob))?;
-            tips.map_or(Ok(()), |tips| referee.tx.set_gate_baseline(project, &tips))
-        })
-        .await?;
+        gate::note_setup(&call, blobs, tips).await?;
         plan.apply(&site.home)?;
         if let Some(preset) = preset.filter(|_| !has_runner) {
-            start_runner(&call, preset).await?;
+            let (max, idle_s) = (Configuration::USUAL_MAX.into(), Configuration::USUAL_IDLE_S.into());
+            let (role, preset) = (REVIEWER.into(), Some(preset.into()));
+            runner::configure(&call, Configuration { role, preset, arguments: vec![], max, idle_s }).await?;
         }
         Ok((plan, report))
     }
 
-    async fn take_out(&self, session: &Session, site: &Site) -> Result<(Plan, Value)> {
+    async fn take_out(&self, session: &Session, site: &Site) -> Result<(Plan, Option<SetUp>)> {
         let plan = site.plan_removal().await?;
         if !self.dry_run {
             session.require_operator().await?;
             plan.apply(&site.home)?;
         }
-        Ok((plan, json!({})))
+        Ok((plan, None))
     }
 
     pub async fn run(self, session: &Session) -> Result {
         let site = site(session).await?;
-        let (plan, mut report) =
+        let (plan, set_up) =
             if self.remove { self.take_out(session, &site).await? } else { self.set_up(session, &site).await? };
         let changes = plan.files.iter().filter_map(|file| {
             let path = file.path.strip_prefix(&site.root).unwrap_or(&file.path).to_string_lossy();
-            let mut change = json!({"action": file.action()?, "path": path});
-            if self.dry_run {
-                change["diff"] = file.diff(&path).replace("\r\n", "\n").into();
-            }
-            Some(change)
+            let diff = self.dry_run.then(|| file.diff(&path).replace("\r\n", "\n"));
+            Some(FileChange { action: file.action()?, path: path.into(), diff })
         });
-        report["files"] = changes.collect();
-        report["dry_run"] = self.dry_run.into();
-        report["warnings"] = plan.warnings.clone().into();
+        let report =
+            Report { set_up, files: changes.collect(), dry_run: self.dry_run, warnings: plan.warnings.clone() };
         for warning in plan.warnings.iter().filter(|_| !session.json) {
             eprintln!("warning: {}", output::inert(warning));
         }

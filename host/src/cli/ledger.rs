@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use clap::Subcommand;
-use serde_json::{Value, json};
+use docket_engine::base::failure::{Failure, Result};
+use docket_engine::base::limits;
+use docket_engine::service::ledger::{self, FindRecords, GetRecord, Link, ShownRecord, files};
+use docket_engine::service::{Headline, Limit};
 
-use super::output::{cell, items, table};
-use super::review::quote;
-use super::session::Session;
-use crate::failure::{Failure, Result};
-use crate::{ledger_files, limits};
+use super::output::{cell, quote, table};
+use super::session::{Session, typed};
 
 #[derive(Subcommand)]
 pub enum Ledger {
@@ -40,33 +40,32 @@ pub enum Ledger {
     },
 }
 
-fn headlines(records: &Value) -> String {
-    table(
-        &["ID", "TYPE", "STATUS", "TITLE"],
-        items(records).iter().map(|record| ["id", "type", "status", "title"].map(|key| cell(&record[key])).into()),
-    )
+fn row(Headline { id, kind, status, title }: &Headline) -> Vec<String> {
+    [id, kind, status, title].map(cell).into()
 }
 
-fn describe(record: &Value) -> String {
-    let mut text = format!(
-        "{}  {} ({})\n{}\n{}{}",
-        cell(&record["id"]),
-        cell(&record["type"]),
-        cell(&record["status"]),
-        cell(&record["title"]),
-        quote(&record["description"]),
-        quote(&record["note"])
-    );
-    for (criterion, requirement) in items(&record["criteria"]).iter().zip(items(&record["requirements"])) {
-        let mark = if requirement["met"] == true { cell(&requirement["detail"]) } else { "no evidence".into() };
-        text += &format!("  - {} [{mark}]\n", cell(criterion));
+fn headlines(rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    table(&["ID", "TYPE", "STATUS", "TITLE"], rows)
+}
+
+fn describe(shown: &ShownRecord) -> String {
+    let Headline { id, kind, status, title } = &shown.record;
+    let mut text = format!("{}  {} ({})\n{}\n", cell(id), cell(kind), cell(status), cell(title));
+    if let Some(details) = &shown.details {
+        text += &quote(details.description.iter().chain(&details.note));
+        for (criterion, requirement) in details.criteria.iter().zip(&shown.requirements) {
+            let mark = if requirement.met { &requirement.detail } else { "no evidence" };
+            text += &format!("  - {} [{}]\n", cell(criterion), cell(mark));
+        }
     }
-    text.extend(items(&record["flaws"]).iter().map(|flaw| format!("Flaw: {}\n", cell(&flaw["detail"]))));
-    for (heading, key) in [("Links to", "links"), ("Linked from", "linked_from")]
-        .into_iter()
-        .filter(|(_, key)| !items(&record[key]).is_empty())
-    {
-        text += &format!("\n{heading}:\n{}", headlines(&record[key]));
+    text.extend(shown.flaws.iter().map(|flaw| format!("Flaw: {}\n", cell(&flaw.detail))));
+    let link = |link: &Link| match link {
+        Link::To(record) => row(record),
+        Link::Dangling { id, .. } => [id, "-", "-", "-"].map(cell).into(),
+    };
+    let lists: [Vec<_>; 2] = [shown.links.iter().map(link).collect(), shown.linked_from.iter().map(row).collect()];
+    for (heading, rows) in ["Links to", "Linked from"].into_iter().zip(lists).filter(|(_, rows)| !rows.is_empty()) {
+        text += &format!("\n{heading}:\n{}", headlines(rows));
     }
     text
 }
@@ -80,52 +79,28 @@ fn invalid_ledger() -> Failure {
 }
 
 async fn validate(session: &Session) -> Result {
-    let reply = session.call(&session.caller().await?, "validate_ledger", json!({})).await?;
+    let reply = ledger::validate(session.here().await?, ()).await?;
     session.show(&reply, |reply| {
         let mut text = String::new();
-        for (label, key) in [("error", "errors"), ("warning", "warnings")] {
-            text.extend(
-                items(&reply[key])
-                    .iter()
-                    .map(|flaw| format!("{label}: {}: {}\n", cell(&flaw["id"]), cell(&flaw["detail"]))),
-            );
-            text.extend(reply.get(format!("{key}_total")).map(|total| format!("There are {total} {key} in all.\n")));
+        for (label, problems, total) in
+            [("error", &reply.errors, reply.errors_total), ("warning", &reply.warnings, reply.warnings_total)]
+        {
+            text.extend(problems.iter().map(|flaw| format!("{label}: {}: {}\n", cell(&flaw.id), cell(&flaw.detail))));
+            text.extend(total.map(|total| format!("There are {total} {label}s in all.\n")));
         }
-        text + &format!("Checked {} records.", reply["checked"])
+        text + &format!("Checked {} records.", reply.checked)
     })?;
-    if reply["valid"] == true { Ok(()) } else { Err(invalid_ledger()) }
-}
-
-async fn export(session: &Session) -> Result {
-    let call = session.enter(session.caller().await?).await?.in_own_project();
-    let root = call.resolved.found.root().ok_or_else(|| {
-        Failure::new("no_repository", "This project has no directory.", "Run it inside the repository.")
-    })?;
-    let exported = call.peek(|view| ledger_files::export(view, &root))?;
-    session.show(&json!(exported), |_| {
-        format!(
-            "{} records are in {}; {} files changed.",
-            exported.records,
-            exported.directory.display(),
-            exported.written
-        )
-    })
+    if reply.valid { Ok(()) } else { Err(invalid_ledger()) }
 }
 
 async fn import(session: &Session, path: PathBuf, theirs: bool) -> Result {
-    let report =
-        ledger_files::import(&session.enter(session.author().await?).await?.in_own_project(), &path, theirs).await?;
-    session.show(&json!(report), |_| {
+    let report = files::import(session.enter(session.author().await?).await?, &path, theirs).await?;
+    session.show(&report, |report| {
         let lines = |label: &str, lines: &[String]| {
-            lines.iter().map(|line| format!("{label}: {}\n", cell(&line.as_str().into()))).collect::<String>()
+            lines.iter().map(|line| format!("{label}: {}\n", cell(line))).collect::<String>()
         };
-        format!(
-            "{}{}Imported {} records; {} were here already.",
-            lines("warning", &report.warnings),
-            lines("error", &report.errors),
-            report.imported,
-            report.unchanged
-        )
+        let (warnings, errors) = (lines("warning", &report.warnings), lines("error", &report.errors));
+        format!("{warnings}{errors}Imported {} records; {} were here already.", report.imported, report.unchanged)
     })?;
     if !report.differing.is_empty() {
         let message = format!(
@@ -145,17 +120,25 @@ impl Ledger {
     pub async fn run(self, session: &Session) -> Result {
         match self {
             Self::List { words, kind, status, limit } => {
-                let arguments = json!({"query": words.join(" "), "type": kind, "status": status, "limit": limit});
-                session.show(&session.call(&session.caller().await?, "find_records", arguments).await?, |reply| match reply["count"].as_u64() {
-                    Some(0) => "No such records. Agents add them with open_goal, record_decision and the other ledger tools.".into(),
-                    _ => headlines(&reply["records"]) + if reply.get("next_cursor").is_some() { "There are more: raise --limit." } else { "" },
+                let (query, kind, status) =
+                    (typed("words", words.join(" "))?, typed("type", kind)?, typed("status", status)?);
+                let wanted = FindRecords { query, kind, status, limit: Limit::new(limit), ..FindRecords::default() };
+                session.show(&ledger::find(session.here().await?, wanted).await?, |reply| {
+                    let more = if reply.next_cursor.is_some() { "There are more: raise --limit." } else { "" };
+                    match reply.count {
+        0 => "No such records. Agents add them with open_goal, record_decision and the other ledger tools.".into(),
+        _ => headlines(reply.records.iter().map(row)) + more,
+    }
                 })
             }
-            Self::Show { id } => {
-                session.show(&session.call(&session.caller().await?, "get_record", json!({"id": id})).await?, describe)
-            }
+            Self::Show { id } => session.show(&ledger::get(session.here().await?, GetRecord { id }).await?, describe),
             Self::Validate => validate(session).await,
-            Self::Export => export(session).await,
+            Self::Export => session.show(
+                &files::export(session.here().await?)?,
+                |files::Exported { records, directory, written }| {
+                    format!("{records} records are in {}; {written} files changed.", directory.display())
+                },
+            ),
             Self::Import { path, theirs } => import(session, path, theirs).await,
         }
     }

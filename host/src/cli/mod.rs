@@ -23,13 +23,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use docket_engine::base::failure::{Failure, NOT_FOUND, Result, WRITER_BUSY};
+use docket_engine::base::home::Home;
+use session::Session;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
-
-use crate::failure::{Failure, NOT_FOUND, Result, WRITER_BUSY};
-use crate::home::Home;
-use session::Session;
 
 /// The referee for a team of coding agents.
 #[derive(Parser)]
@@ -68,7 +67,7 @@ enum Once {
     /// Remind an agent of its work. A client's hooks run this
     Hook(hook::Hook),
     /// Check that what is staged, or a range of commits, was approved
-    Gate(gate::Gate),
+    Gate(gate::GateCommand),
     /// Show the goal, task, review, verdicts and evidence behind a commit or a record
     Why(why::Why),
     /// Show the project, its open work and the store's health
@@ -142,8 +141,8 @@ impl Once {
 /// `DOCKET_LOG` takes a level, or targets as `RUST_LOG` does.
 fn start_logging(usual_level: LevelFilter) {
     let wanted = ["DOCKET_LOG", "RUST_LOG"].iter().find_map(|name| std::env::var(name).ok()?.parse::<Targets>().ok());
-    let filter = wanted
-        .unwrap_or_else(|| Targets::new().with_target("docket_mcp", usual_level).with_default(LevelFilter::ERROR));
+    let filter =
+        wanted.unwrap_or_else(|| Targets::new().with_target("docket", usual_level).with_default(LevelFilter::ERROR));
     tracing_subscriber::registry()
         .with(tracing_subscriber::fmt::layer().with_writer(std::io::stderr))
         .with(filter)
@@ -153,7 +152,7 @@ fn start_logging(usual_level: LevelFilter) {
 /// A project typed as `.` or `../shop` is a directory.
 fn absolute_if_relative(project: &str) -> String {
     let is_relative = project.starts_with('.') || (project.contains('/') && !project.starts_with("file:"));
-    let directory = is_relative.then(|| crate::platform::canonical(project.as_ref()).ok()).flatten();
+    let directory = is_relative.then(|| docket_engine::base::platform::canonical(project.as_ref()).ok()).flatten();
     directory.map_or_else(|| project.into(), |directory| directory.display().to_string())
 }
 
@@ -186,9 +185,9 @@ async fn run(Cli { home, project, json, command }: Cli) -> Result {
 /// 2 is clap's, for a command that is mistyped.
 fn exit_code(failure: &Failure) -> u8 {
     match failure.code.as_str() {
+        _ if failure.is(WRITER_BUSY) => 5,
         NOT_FOUND => 3,
         "human_only" | "forbidden" | "project_forbidden" | "invalid_token" => 4,
-        WRITER_BUSY => 5,
         _ => 1,
     }
 }

@@ -1,24 +1,37 @@
 //! Printing. Agents wrote most of this text, so none of it may steer the terminal.
 
+use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 
-use serde_json::Value;
-
-use crate::failure::{Failure, Result};
-use crate::text::escape;
-pub use crate::text::inert;
+use docket_engine::base::failure::{Failure, Result};
+use docket_engine::base::text::escape;
+pub use docket_engine::base::text::inert;
+use serde::Serialize;
 
 /// Whoever read the output has stopped, as `head` does. That ends the command quietly.
 pub const READER_GONE: &str = "reader_gone";
 
 /// A value on one line, so that it cannot pass for another row or field.
-pub fn cell(value: &Value) -> String {
-    let text = match value {
-        Value::Null => "-".into(),
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
-    };
-    escape(&text, &[], |character| character.escape_default().collect())
+pub fn cell(value: impl Display) -> String {
+    escape(&value.to_string(), &[], |character| character.escape_default().collect())
+}
+
+pub fn cell_or_dash(value: &Option<impl Display>) -> String {
+    value.as_ref().map_or_else(|| "-".into(), cell)
+}
+
+/// A line for each value, after a label.
+pub fn fields(label: &str, values: impl IntoIterator<Item: Display>) -> String {
+    values.into_iter().map(|value| format!("{label:9} {}\n", cell(value))).collect()
+}
+
+/// Indented, so that it cannot pass for a line of ours.
+pub fn quote<'t>(texts: impl IntoIterator<Item = &'t String>) -> String {
+    texts.into_iter().flat_map(|text| text.lines()).map(|line| format!("    {line}\n")).collect()
+}
+
+pub fn short_id(id: &str) -> String {
+    cell(docket_engine::base::text::short_id(id))
 }
 
 pub fn write(text: &str) -> Result {
@@ -36,12 +49,12 @@ fn json_text(json: &str) -> String {
     escape(json, &['\n'], |character| format!("\\u{:04x}", u32::from(character)))
 }
 
-pub fn print_json(value: &Value) -> Result {
-    write(&format!("{}\n", json_text(&format!("{value:#}"))))
+pub fn print_json(value: &impl Serialize) -> Result {
+    write(&format!("{}\n", json_text(&format!("{:#}", serde_json::json!(value)))))
 }
 
-pub fn print_json_line(value: &Value) -> Result {
-    write(&format!("{}\n", json_text(&value.to_string())))
+pub fn print_json_line(value: &impl Serialize) -> Result {
+    write(&format!("{}\n", json_text(&serde_json::json!(value).to_string())))
 }
 
 /// Rows under a header, in aligned columns.
@@ -60,10 +73,6 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> St
             + "\n"
     };
     rows.iter().map(line).collect()
-}
-
-pub fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 pub fn report(failure: &Failure, json: bool) {

@@ -5,16 +5,15 @@ use std::io::{BufReader, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
-use serde_json::{Value, json};
+use docket_engine::base::failure::{At, Failure, Result, quoted};
+use docket_engine::replies;
+use docket_engine::service::recovery::{self, Diagnosis, Salvaged, Staged};
+use docket_engine::service::{broker, rules};
+use serde_json::json;
 
-use super::output::{self, cell, items};
+use super::output::{self, cell, cell_or_dash};
 use super::session::Session;
 use super::terminal::Progress;
-use crate::failure::{At, Failure, NOT_FOUND, Result, quoted};
-use crate::policy::types::Command;
-use crate::store::recovery::{Staged, backup};
-use crate::write::remark;
-use crate::{broker, clock, tools};
 
 #[derive(Subcommand)]
 pub enum Recovery {
@@ -80,182 +79,146 @@ pub fn confirm(question: &str, yes: bool) -> Result {
     Err(Failure::new("not_confirmed", "Nothing was changed.", "Answer y, or pass --yes."))
 }
 
-async fn doctor(session: &Session) -> Result {
-    let (store, home) = (&session.docket.store, &session.docket.home);
-    let checking = Progress::start("Checking the store");
-    store.recheck().await;
-    drop(checking);
-    let mut report = json!({"store": home.database().to_string_lossy(), "health": tools::store_health(&session.docket), "sqlite": rusqlite::version()});
-    report["bytes"] = json!(std::fs::metadata(home.database()).ok().map(|file| file.len()));
-    let census = store.require_sound().and_then(|()| store.census());
-    report["contents"] = json!(census.as_ref().ok());
-    let git = crate::git::Git::at(&std::env::temp_dir()).args(["--version"]).text().await;
-    report["git"] = json!(git.as_ref().ok());
-    let backups = backup::automatic(home).into_iter().rev();
-    report["backups"] =
-        backups.map(|(at, path)| json!({"taken_at": clock::plain(at), "file": path.to_string_lossy()})).collect();
-    let policy = async {
-        let call = session.enter(session.caller().await?).await?;
-        let settings = call.peek(|view| view.regime(call.resolved.found.rules_key()))?.settings;
-        call.consult(move |policy| policy.check_settings(&settings))
-            .await
-            .map(|_| call.resolved.found.project.name.clone())
-    };
-    let project = policy.await;
-    report["project"] = json!(project.as_ref().ok());
-    session.show(&report, |report| {
-        let (contents, health) = (&report["contents"], &report["health"]);
-        let mut text = format!(
-            "Store      {} ({} bytes)\nIntegrity  {}\n",
-            cell(&report["store"]),
-            cell(&report["bytes"]),
-            cell(&health["integrity"])
-        );
-        text.extend(
-            items(&health["problem"]["errors"]).iter().map(|finding| format!("           {}\n", cell(finding))),
-        );
-        if !contents.is_null() {
-            let [format, records, projects, last] =
-                ["format", "records", "projects", "last_write"].map(|key| cell(&contents[key]));
-            text +=
-                &format!("Contents   format {format}, {records} records in {projects} projects, last write {last}\n");
-        }
-        if let Some(writer) = health.get("writer") {
-            text += &format!("Lease      held by process {} ({})\n", cell(&writer["pid"]), cell(&writer["command"]));
-        }
-        text += &format!(
-            "Project    {}\nTools      SQLite {}, {}\n",
-            cell(&report["project"]),
-            cell(&report["sqlite"]),
-            cell(&report["git"])
-        );
-        text.extend(
-            items(&report["backups"])
-                .iter()
-                .map(|backup| format!("Backup     {}  {}\n", cell(&backup["taken_at"]), cell(&backup["file"]))),
-        );
-        text
-    })?;
-    crate::store::require_known_format(census?.format)?;
-    git.and(project).map(drop)
+replies! {
+    struct Checkup {
+        #[serde(flatten)]
+        store: Diagnosis,
+        /// None if the project here or its policy cannot be used.
+        project: Option<String>,
+    }
+
+    struct Installed {
+        #[serde(flatten)]
+        salvaged: Option<Salvaged>,
+        records: u64,
+        kept: Option<String>,
+    }
 }
 
-fn install(session: &Session, staged: &Staged, mut reply: Value, done: &str) -> Result {
-    reply["records"] = staged.census()?.records.into();
-    reply["kept"] = json!(
-        Progress::during("Replacing the store", || session.docket.store.install(staged))?
-            .map(|path| path.display().to_string())
+fn describe(Checkup { store, project }: &Checkup) -> String {
+    let (health, line) = (&store.health, |label: &str, text: String| format!("{label:10} {}\n", cell(text)));
+    let mut text = line("Store", format!("{} ({} bytes)", store.store, cell_or_dash(&store.bytes)));
+    text += &line("Integrity", health.integrity.into());
+    text.extend(store.findings.iter().map(|finding| line("", finding.clone())));
+    text.extend(store.contents.iter().map(|recovery::Contents { format, records, projects, last_write }| {
+        line(
+            "Contents",
+            format!(
+                "format {format}, {records} records in {projects} projects, last write {}",
+                cell_or_dash(last_write)
+            ),
+        )
+    }));
+    text.extend(store.unreadable_records.iter().map(|id| line("Damaged", format!("the record {id} cannot be read"))));
+    text.extend(
+        store
+            .broken_components
+            .iter()
+            .map(|broken| line("Rules", format!("in {}: {}", broken.project, broken.problem))),
     );
-    session.show(&reply, |reply| {
-        let mut text = format!("{done} The store has {} records.\n", reply["records"]);
-        text.extend(items(&reply["lost"]).iter().map(|loss| format!("  {}\n", cell(loss))));
-        text.extend(reply["kept"].as_str().map(|kept| format!("The store that it replaced is kept as {kept}.")));
+    text.extend(health.writer.iter().map(|writer| {
+        line("Lease", format!("held by process {} ({})", cell_or_dash(&writer.pid), cell_or_dash(&writer.command)))
+    }));
+    text += &line("Project", cell_or_dash(project));
+    text += &line("Tools", format!("SQLite {}, {}", store.sqlite, cell_or_dash(&store.git)));
+    text.extend(store.backups.iter().map(|backup| line("Backup", format!("{}  {}", backup.taken_at, backup.file))));
+    text
+}
+
+async fn doctor(session: &Session) -> Result {
+    let checking = Progress::start("Checking the store");
+    let store = recovery::doctor(&session.docket).await;
+    drop(checking);
+    let project = async {
+        let call = session.here().await?;
+        rules::settings(&call).await.map(|_| call.project().name.clone())
+    };
+    let (project, failure) = (project.await, store.failure.clone());
+    session.show(&Checkup { store, project: project.clone().ok() }, describe)?;
+    failure.map_or(project.map(drop), Err)
+}
+
+fn install(session: &Session, staged: &Staged, salvaged: Option<Salvaged>, done: &str) -> Result {
+    let records = staged.contents()?.records;
+    let kept = Progress::during("Replacing the store", || recovery::install(&session.docket, staged))?;
+    session.show(&Installed { salvaged, records, kept: kept.map(|path| path.display().to_string()) }, |reply| {
+        let mut text = format!("{done} The store has {records} records.\n");
+        text.extend(
+            reply.salvaged.iter().flat_map(|salvaged| &salvaged.lost).map(|loss| format!("  {}\n", cell(loss))),
+        );
+        text.extend(reply.kept.as_ref().map(|kept| format!("The store that it replaced is kept as {kept}.")));
         text
     })
 }
 
 fn restore(session: &Session, file: &Path, yes: bool) -> Result {
-    let staged = Progress::during("Checking the backup", || session.docket.store.stage_backup(file))?;
-    let census = staged.census()?;
-    let last_write = census.last_write.as_deref().unwrap_or("never");
+    let staged = Progress::during("Checking the backup", || recovery::stage_backup(&session.docket, file))?;
+    let contents = staged.contents()?;
+    let last_write = contents.last_write.as_deref().unwrap_or("never");
     confirm(
-        &format!("Replace the store with this backup ({} records, last write {last_write})?", census.records),
+        &format!("Replace the store with this backup ({} records, last write {last_write})?", contents.records),
         yes,
     )?;
-    install(session, &staged, json!({}), "Restored.")
+    install(session, &staged, None, "Restored.")
 }
 
 fn repair(session: &Session) -> Result {
-    let (staged, salvaged) = Progress::during("Salvaging", || session.docket.store.stage_salvage())?;
+    let (staged, salvaged) = Progress::during("Salvaging", || recovery::stage_salvage(&session.docket))?;
     let done =
         if salvaged.lost.is_empty() { "Repaired, and nothing was lost." } else { "Repaired, with the losses below." };
-    install(session, &staged, json!(salvaged), done)
+    install(session, &staged, Some(salvaged), done)
 }
 
 fn export(session: &Session, file: Option<PathBuf>) -> Result {
     let Some(file) = file.filter(|file| file != "-") else {
         let mut output = BufWriter::new(std::io::stdout().lock());
-        session.docket.store.export(&mut output)?;
+        recovery::export(&session.docket, &mut output)?;
         return output.flush().at("standard output".as_ref());
     };
     let draft =
         tempfile::NamedTempFile::new_in(std::path::absolute(&file).at(&file)?.parent().unwrap_or(&file)).at(&file)?;
     let mut output = BufWriter::new(draft.as_file());
-    let rows = Progress::during("Exporting", || session.docket.store.export(&mut output))?;
+    let rows = Progress::during("Exporting", || recovery::export(&session.docket, &mut output))?;
     output.into_inner().map_err(|failed| failed.into_error()).and_then(File::sync_all).at(&file)?;
     draft.persist_noclobber(&file).map_err(|failed| failed.error).at(&file)?;
     session.show(&json!({"rows": rows}), |_| format!("Exported {rows} rows to {}.", file.display()))
 }
 
 fn import(session: &Session, file: &Path, replace: bool) -> Result {
-    let store = &session.docket.store;
     let staged = if file == "-" {
-        store.stage_export(std::io::stdin().lock())?
+        recovery::stage_export(&session.docket, std::io::stdin().lock(), replace)?
     } else {
         let (progress, file) = (Progress::start("Reading the export"), File::open(file).at(file)?);
         progress.report(0, file.metadata().map_or(0, |metadata| metadata.len() as usize));
-        store.stage_export(BufReader::new(progress.0.wrap_read(file)))?
+        recovery::stage_export(&session.docket, BufReader::new(progress.0.wrap_read(file)), replace)?
     };
-    store.take_lease()?;
-    if !replace && store.census()?.records > 0 {
-        return Err(Failure::new(
-            "store_not_empty",
-            "An export is a whole store, and this one has records already.",
-            "Import into a new --home, or pass --replace.",
-        ));
-    }
-    install(session, &staged, json!({}), "Imported.")
+    install(session, &staged, None, "Imported.")
 }
 
 async fn import_broker(session: &Session, file: &Path, map: &[(String, String)]) -> Result {
     let imported = broker::import(&session.enter(session.caller_everywhere().await?).await?, file, map).await?;
-    session.show(&json!(imported), |_| {
-        let broker::Imported { reviews, messages, events, skipped, projects } = &imported;
-        let mut text = format!("Imported {reviews} reviews, {messages} messages and {events} events; {skipped} reviews were here already.\n");
-        text.extend(projects.iter().map(|(label, project)| format!("  {} -> {}\n", cell(&quoted(label).into()), cell(&project.as_str().into()))));
+    session.show(&imported, |broker::Imported { reviews, messages, events, skipped, projects }| {
+        let mut text = format!("Imported {reviews} reviews, {messages} messages and {events} events; ");
+        text += &format!("{skipped} reviews were here already.\n");
+        text.extend(
+            projects.iter().map(|(label, project)| format!("  {} -> {}\n", cell(quoted(label)), cell(project))),
+        );
         text
     })
 }
 
 async fn purge(session: &Session, id: &str, yes: bool) -> Result {
     session.require_human().await?;
-    let caller = session.caller_anywhere().await?;
-    let whole_id = session.whole_id(&caller, id).await?;
+    let call = session.anywhere().await?;
+    let whole_id = recovery::whole_id(&call, id)?;
     // A whole id is deliberate, but the start of one may not be the record that was meant.
     confirm(&format!("Erase the content of {whole_id} for good?"), yes || whole_id == id)?;
-    let call = session.enter(caller).await?;
-    let erased = call.write(move |referee, scope| {
-        let missing = || {
-            Failure::new(
-                NOT_FOUND,
-                format!("Record not found: {}.", quoted(&whole_id)),
-                "`docket review list --all` shows ids.",
-            )
-        };
-        let stored = referee.tx.view(scope).item(&whole_id)?.ok_or_else(missing)?;
-        // Nobody should approve what is no longer there. A policy that objects does not stop the purge.
-        let ending =
-            if stored.kind() == crate::store::Kind::Task { Command::CancelTask } else { Command::WithdrawReview };
-        let stored = referee.offer(stored, ending(remark(None)))?;
-        Ok((referee.tx.purge(&stored, &referee.actor.party)?, stored))
-    });
-    let (sharing, stored) = erased.await?;
-    let untouched: Vec<_> = session
-        .docket
-        .store
-        .finish_purge(&stored, &call.actor.party)?
-        .iter()
-        .map(|path| path.display().to_string())
-        .collect();
-    session.show(&json!({"purged": stored.item.id, "sharing_content": sharing, "copies_not_purged": untouched}), |_| {
+    session.show(&recovery::purge(call, &whole_id).await?, |reply| {
         let mut text =
-            format!("Purged {}, also from Docket's own backups. Copies that you made still hold it.\n", stored.item.id);
-        text.extend(
-            sharing.iter().map(|id| {
-                format!("{id} has one of the same diffs or base files; purge it too if the secret is there.\n")
-            }),
-        );
-        text.extend(untouched.iter().map(|path| format!("{path} could not be rewritten; delete it.\n")));
+            format!("Purged {whole_id}, also from Docket's own backups. Copies that you made still hold it.\n");
+        let shares = "has one of the same diffs or base files; purge it too if the secret is there.";
+        text.extend(reply.sharing_content.iter().map(|id| format!("{id} {shares}\n")));
+        text.extend(reply.copies_not_purged.iter().map(|path| format!("{path} could not be rewritten; delete it.\n")));
         text
     })
 }
@@ -271,8 +234,9 @@ impl Recovery {
         match self {
             Self::Doctor => doctor(session).await,
             Self::Backup { file } => {
-                session.docket.store.await_check().await;
-                Progress::during("Backing up", || session.docket.store.back_up(&file))?;
+                let backing_up = Progress::start("Backing up");
+                recovery::back_up(&session.docket, &file).await?;
+                drop(backing_up);
                 session
                     .show(&json!({"backup": file.to_string_lossy()}), |_| format!("Backed up to {}.", file.display()))
             }

@@ -1,15 +1,17 @@
 //! `docket review`
 
 use clap::{Args, Subcommand};
-use serde_json::{Value, json};
+use docket_engine::base::failure::Result;
+use docket_engine::base::limits;
+use docket_engine::model::LineComment;
+use docket_engine::replies;
+use docket_engine::service::identity::{Caller, Identity};
+use docket_engine::service::reviews::{self, CreateReview, GetActivity, GetDiscussion, GetProposal, SubmitVerdict};
+use docket_engine::service::{Follow, Limit};
 
-use super::output::{cell, inert, items, print_json, table};
-use super::session::Session;
+use super::output::{cell, cell_or_dash, fields, inert, print_json, quote, short_id, table};
+use super::session::{Session, typed};
 use super::terminal;
-use crate::caller::{Caller, Identity};
-use crate::failure::Result;
-use crate::limits;
-use crate::store::{Filter, Kind};
 
 #[derive(Subcommand)]
 pub enum Review {
@@ -81,47 +83,40 @@ pub struct Create {
 }
 
 async fn create(session: &Session, Create { intent, description, from_git, revise, paths }: Create) -> Result {
-    let caller = session.author().await?;
-    let review_id = session.whole_id(&caller, revise.as_deref().unwrap_or("")).await?;
-    let arguments = json!({"intent": intent, "description": description, "from_git": from_git, "paths": paths, "review_id": review_id});
-    session.show(&session.call(&caller, "create_review", arguments).await?, |reply| {
-        let mut text = format!("Review {} is {}.\n", cell(&reply["review_id"]), cell(&reply["status"]));
+    let (intent, description, review_id) =
+        (typed("intent", intent)?, typed("description", description)?, typed("revise", revise)?);
+    let review = CreateReview { intent, description, from_git: Some(from_git), paths, review_id, ..Default::default() };
+    session.show(&reviews::propose(session.enter(session.author().await?).await?, review).await?, |reply| {
+        let mut text = format!("Review {} is {}.\n", reply.review.review_id, cell(&reply.review.status));
+        let files = reply.files.iter().flat_map(|files| &files.affected_files);
+        text.extend(files.map(|file| format!("  {} +{} -{}\n", cell(&file.path), file.added, file.removed)));
         text.extend(
-            items(&reply["affected_files"])
-                .iter()
-                .map(|file| format!("  {} +{} -{}\n", cell(&file["path"]), file["added"], file["removed"])),
-        );
-        text.extend(
-            items(&reply["left_out"])
-                .iter()
-                .map(|file| format!("  left out: {} ({})\n", cell(&file["path"]), cell(&file["reason"]))),
+            reply.remarks.left_out.iter().map(|file| format!("  left out: {} ({})\n", cell(&file.path), file.reason)),
         );
         text
     })
 }
 
-pub fn short_id(id: &Value) -> String {
-    crate::text::short_id(&cell(id)).into()
-}
-
 async fn list(session: &Session, status: Option<String>, all: bool, limit: u32) -> Result {
-    let anywhere = session.caller_anywhere().await?;
-    let caller = if all { anywhere.clone() } else { session.caller().await? };
-    let reply = session.call(&caller, "get_activity_feed", json!({"status": status, "limit": limit})).await?;
-    let open = async |caller| session.enter(caller).await?.peek(|view| view.count(&Filter::open(Kind::Review)));
-    let elsewhere = open(anywhere).await?.saturating_sub(open(caller).await?);
-    session.show(&reply, |reply| {
-        let row = |review: &Value| {
-            [short_id(&review["id"])]
-                .into_iter()
-                .chain(["status", "project", "agent_type", "intent"].map(|key| cell(&review[key])))
-                .collect()
+    let anywhere = session.anywhere().await?;
+    let call = if all { anywhere.clone() } else { session.here().await? };
+    let elsewhere = reviews::open_count(&anywhere)?.saturating_sub(reviews::open_count(&call)?);
+    let wanted = GetActivity { status: typed("status", status)?, limit: Limit::new(limit), ..Default::default() };
+    session.show(&reviews::activity(call, wanted).await?, |reply| {
+        let row = |reviews::ActivityRow { review, .. }: &reviews::ActivityRow| {
+            vec![
+                short_id(&review.id),
+                cell(&review.status),
+                cell_or_dash(&review.project),
+                cell(&review.agent_type),
+                cell(&review.intent),
+            ]
         };
-        let mut text = match items(&reply["reviews"]) {
+        let mut text = match &reply.reviews[..] {
             [] => "No reviews here. Agents propose them with create_review.\n".into(),
             reviews => table(&["ID", "STATUS", "PROJECT", "AUTHOR", "INTENT"], reviews.iter().map(row)),
         };
-        if reply.get("next_cursor").is_some() {
+        if reply.next_cursor.is_some() {
             text += "There are more: raise --limit, or pass --status.\n";
         }
         if elsewhere > 0 {
@@ -131,90 +126,74 @@ async fn list(session: &Session, status: Option<String>, all: bool, limit: u32) 
     })
 }
 
-/// Indented, so that it cannot pass for a line of ours.
-pub fn quote(text: &Value) -> String {
-    text.as_str().unwrap_or_default().lines().map(|line| format!("    {line}\n")).collect()
+replies! {
+    struct WholeReview {
+        #[serde(flatten)]
+        status: reviews::ReviewStatus,
+        #[serde(flatten)]
+        proposal: reviews::Proposal,
+        messages: Vec<reviews::ShownMessage>,
+    }
 }
 
-fn describe(review: &Value) -> String {
-    let mut text = format!("{}\n\n", cell(&review["intent"]));
-    for (label, key) in [
-        ("Review", "id"),
-        ("Status", "status"),
-        ("Revision", "revision"),
-        ("Project", "project"),
-        ("Author", "agent_type"),
-        ("Reviewer", "claimed_by"),
-        ("Verdict", "verdict_reason"),
-    ] {
-        if !review[key].is_null() {
-            text += &format!("{label:9} {}\n", cell(&review[key]));
-        }
-    }
-    for requirement in items(&review["requirements"]).iter().filter(|requirement| requirement["met"] == false) {
-        text += &format!("{:9} {}: {}\n", "Needs", cell(&requirement["name"]), cell(&requirement["detail"]));
-    }
-    if !review["description"].is_null() {
-        text += &format!("\n{}", quote(&review["description"]));
-    }
-    for message in items(&review["messages"]) {
-        let place =
-            message.get("path").map_or(String::new(), |path| format!(" on {}:{}", cell(path), cell(&message["line"])));
-        text += &format!(
-            "\n{} ({}){place}:\n{}",
-            cell(&message["sender"]),
-            cell(&message["sender_role"]),
-            quote(&message["body"])
-        );
+fn describe(WholeReview { status, proposal, messages }: &WholeReview) -> String {
+    let unmet = status.requirements.iter().filter(|requirement| !requirement.met);
+    let mut text = [
+        format!("{}\n\n", cell(proposal.head.as_ref().map_or(&status.intent, |head| &head.intent))),
+        fields("Review", [&status.id]),
+        fields("Status", [&proposal.status]),
+        fields("Revision", [proposal.revision]),
+        fields("Project", &status.project),
+        fields("Author", [&status.agent_type]),
+        fields("Reviewer", &status.claimed_by),
+        fields("Verdict", &status.verdict_reason),
+        fields("Needs", unmet.map(|requirement| format!("{}: {}", requirement.name, requirement.detail))),
+    ]
+    .concat();
+    text.extend(proposal.head.iter().flat_map(|head| &head.description).map(|said| format!("\n{}", quote([said]))));
+    for message in messages {
+        let place = message.path.as_ref().map(|path| format!(" on {}:{}", cell(path), cell_or_dash(&message.line)));
+        let (sender, role, place) = (cell(&message.sender), cell(&message.sender_role), place.unwrap_or_default());
+        text += &format!("\n{sender} ({role}){place}:\n{}", quote([&message.body]));
     }
     let mut text = inert(&text);
-    for (heading, key) in [("", "diff"), ("Counter-patch:\n", "counter_patch")] {
-        text.extend(review[key].as_str().map(|diff| format!("\n{heading}{}", terminal::coloured_diff(diff))));
+    for (heading, diff) in
+        [("", proposal.page.diff.as_ref()), ("Counter-patch:\n", proposal.counter_patch.iter().flatten().next())]
+    {
+        text.extend(diff.map(|diff| format!("\n{heading}{}", terminal::coloured_diff(diff))));
     }
     text
 }
 
-async fn show(session: &Session, id: &str, revision: Option<u32>) -> Result {
-    let caller = session.caller_anywhere().await?;
-    let id = session.whole_id(&caller, id).await?;
+async fn show(session: &Session, id: String, revision: Option<u32>) -> Result {
+    let (call, caller) = (session.anywhere().await?, session.caller_anywhere().await?);
     // Reading the status counts as seeing the current revision. So it comes before the diff, which can
     // then only be newer, and an earlier revision is read as nobody.
-    let reader =
-        if revision.is_some() { Caller { identity: Identity::Unknown, ..caller.clone() } } else { caller.clone() };
-    let mut review = session.call(&reader, "get_review_status", json!({"review_id": id})).await?;
-    let proposal = session
-        .call(&caller, "get_proposal", json!({"review_id": id, "revision": revision, "max_bytes": u32::MAX}))
-        .await?;
-    crate::tools::merge(&mut review, proposal);
-    review["messages"] = session
-        .call(&caller, "get_discussion", json!({"review_id": id, "limit": limits::PAGE_ROWS}))
-        .await?["messages"]
-        .take();
+    let reader = if revision.is_some() { Caller { identity: Identity::Unknown, ..caller } } else { caller };
+    let status = reviews::status(session.request(reader), Follow { id, ..Follow::default() }).await?;
+    let whole = GetProposal { review_id: status.id.clone(), revision, offset: None, max_bytes: Some(u32::MAX) };
+    let proposal = reviews::proposal(call.clone(), whole).await?;
+    let all = GetDiscussion { review_id: status.id.clone(), limit: Limit::new(u32::MAX), ..Default::default() };
+    let review = WholeReview { status, proposal, messages: reviews::discussion(call, all).await?.messages };
     if session.json { print_json(&review) } else { terminal::page(&describe(&review)) }
 }
 
-async fn judge(session: &Session, verdict: &str, Verdict { id, reason, revision }: Verdict, comments: Value) -> Result {
+async fn judge(
+    session: &Session,
+    verdict: &str,
+    Verdict { id, reason, revision }: Verdict,
+    comments: Vec<LineComment>,
+) -> Result {
     session.require_human().await?;
-    let caller = session.caller_anywhere().await?;
-    let id = session.whole_id(&caller, &id).await?;
-    let call = session.enter(caller.clone()).await?;
-    let last_seen = call.peek(|view| {
-        let Some(stored) = view.item(&id)? else { return Ok(None) };
-        match call.seen_version(&stored)? {
-            0 => Ok(None),
-            version => view.revision_replaced_after(&stored, version),
-        }
-    })?;
-    let arguments = json!({"review_id": id, "verdict": verdict, "reason": reason, "revision": revision.or(last_seen), "comments": comments});
-    let reply = session.call(&caller, "submit_verdict", arguments).await?;
-    session.show(&reply, |reply| {
-        let unmet = items(&reply["requirements"]).iter().filter(|requirement| requirement["met"] == false);
-        let needs: String = unmet
-            .map(|requirement| {
-                format!("\nIt still needs {}: {}.", cell(&requirement["name"]), cell(&requirement["detail"]))
-            })
-            .collect();
-        format!("Review {} is {}.{needs}", short_id(&reply["review_id"]), cell(&reply["status"]))
+    let call = session.anywhere().await?;
+    let (reason, revision) = (typed("reason", reason)?, revision.or(reviews::last_seen_revision(&call, &id)?));
+    let given =
+        SubmitVerdict { review_id: id, verdict: verdict.into(), reason, revision, comments, ..Default::default() };
+    session.show(&reviews::judge(call, given).await?, |reply| {
+        let unmet = reply.requirements.iter().filter(|requirement| !requirement.met);
+        let needs: String =
+            unmet.map(|needed| format!("\nIt still needs {}: {}.", cell(&needed.name), cell(&needed.detail))).collect();
+        format!("Review {} is {}.{needs}", short_id(&reply.review.review_id), cell(&reply.review.status))
     })
 }
 
@@ -222,14 +201,14 @@ impl Review {
     pub async fn run(self, session: &Session) -> Result {
         match self {
             Self::List { status, all, limit } => list(session, status, all, limit).await,
-            Self::Show { id, revision } => show(session, &id, revision).await,
-            Self::Approve(verdict) => judge(session, "approved", verdict, Value::Null).await,
-            Self::Reject(verdict) => judge(session, "changes_requested", verdict, Value::Null).await,
+            Self::Show { id, revision } => show(session, id, revision).await,
+            Self::Approve(verdict) => judge(session, "approved", verdict, vec![]).await,
+            Self::Reject(verdict) => judge(session, "changes_requested", verdict, vec![]).await,
             Self::Create(given) => create(session, given).await,
             Self::Comment { id, text, path, line } => {
-                let on_line = path.map(|path| json!([{"path": path, "line": line, "body": text.join(" ")}]));
-                let verdict = Verdict { id, reason: on_line.is_none().then(|| text.join(" ")), revision: None };
-                judge(session, "comment", verdict, on_line.unwrap_or_default()).await
+                let mut reason = typed("text", text.join(" "))?;
+                let on_line = path.map(|path| LineComment { path, line, body: reason.take().unwrap_or_default() });
+                judge(session, "comment", Verdict { id, reason, revision: None }, on_line.into_iter().collect()).await
             }
         }
     }

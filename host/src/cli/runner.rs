@@ -1,17 +1,15 @@
 //! `docket runner`
 
-use std::path::Path;
-
 use clap::{Args, Subcommand, value_parser};
-use serde_json::{Value, json};
+use docket_engine::base::failure::Result;
+use docket_engine::base::limits;
+use docket_engine::service::runner::{
+    self, Configuration, Overview, PRESETS, REVIEWER, ShownAgent, ShownRunner, WORKER,
+};
+use serde_json::json;
 
-use super::output::{cell, items, table};
+use super::output::{cell, cell_or_dash, table};
 use super::session::Session;
-use crate::failure::{At, Result};
-use crate::runner::{self, PRESETS, REVIEWER, WORKER};
-use crate::store::{self, Stage};
-use crate::tools::Call;
-use crate::{clock, limits};
 
 #[derive(Args)]
 pub struct Set {
@@ -21,10 +19,10 @@ pub struct Set {
     #[arg(long, value_parser = PRESETS)]
     preset: Option<String>,
     /// The most agents to run at once
-    #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u16).range(1..=limits::AGENTS_PER_RUNNER))]
+    #[arg(long, value_name = "N", default_value_t = Configuration::USUAL_MAX, value_parser = value_parser!(u16).range(1..=limits::AGENTS_PER_RUNNER))]
     max: u16,
     /// Stop an agent that has held no work for this long
-    #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "SECONDS", default_value_t = Configuration::USUAL_IDLE_S, value_parser = value_parser!(u32).range(1..))]
     idle: u32,
     /// The program and its arguments, or arguments to add to the preset's
     #[arg(last = true, value_name = "ARGV", required_unless_present = "preset")]
@@ -53,103 +51,69 @@ pub enum Runner {
     },
 }
 
-pub async fn set(call: &Call, Set { role, preset, max, idle, mut arguments }: Set) -> Result {
-    if role == WORKER {
-        runner::worktree::repository(&call.resolved.found.project).await?;
-    }
-    // `./agent` means the one here, and not a worktree's copy.
-    if let (None, Some(program)) = (&preset, arguments.first_mut())
-        && Path::new(program).components().count() > 1
-    {
-        *program = std::path::absolute(&*program).at(Path::new(program))?.to_string_lossy().into();
-    }
-    let (max, idle_s, set_at) = (max.into(), idle.into(), clock::now());
-    call.write_here(move |referee, project| {
-        let runner = store::Runner { project, role, preset, arguments, max, idle_s, set_at, failures: 0, retry_at: 0 };
-        referee.tx.put_runner(&runner)
-    })
-    .await
-}
-
-async fn off(call: &Call, role: Option<String>) -> Result {
-    call.write(move |referee, scope| {
-        let view = referee.tx.view(scope);
-        for chosen in view.runners()?.iter().filter(|runner| role.as_ref().is_none_or(|role| *role == runner.role)) {
-            referee.tx.remove_runner(chosen)?;
-            for agent in view.live_agents()?.iter().filter(|agent| chosen.owns(agent)) {
-                runner::request_stop(referee.tx, scope, &agent.name, Stage::Stopping, "its runner was turned off")?;
-            }
-        }
-        Ok(())
-    })
-    .await
-}
-
-fn describe(overview: &Value) -> String {
-    let (runners, agents) = (items(&overview["runners"]), items(&overview["agents"]));
-    let words = |list: &Value| items(list).iter().map(cell).collect::<Vec<_>>().join(" ");
-    let cells = |entry: &Value, fields: &[&str]| fields.iter().map(|field| cell(&entry[field])).collect::<Vec<_>>();
+fn describe(Overview { running, runners, agents }: &Overview) -> String {
     let mut parts = vec![];
     if runners.is_empty() {
         parts.push("The runner is off. `docket runner set` turns it on.\n".into());
     } else {
-        let row = |runner: &Value| {
-            [cells(runner, &["project", "role", "max", "failures", "retry_at"]), vec![words(&runner["command"])]]
-                .concat()
+        let row = |ShownRunner { project, role, max, failures, retry_at, command, .. }: &ShownRunner| {
+            vec![
+                cell_or_dash(project),
+                cell(role),
+                cell(max),
+                cell(failures),
+                cell_or_dash(retry_at),
+                cell(command.join(" ")),
+            ]
         };
         parts.push(table(&["PROJECT", "ROLE", "MAX", "FAILURES", "RETRY AT", "COMMAND"], runners.iter().map(row)));
-        if overview["running"] == false {
-            parts.push("Agents start while `docket serve` runs.\n".into());
-        }
+        parts.extend((!running).then(|| "Agents start while `docket serve` runs.\n".into()));
     }
     if !agents.is_empty() {
-        let row = |agent: &Value| {
-            let note = if agent["reason"].is_null() { words(&agent["holds"]) } else { cell(&agent["reason"]) };
-            [cells(agent, &["name", "status", "pid", "started_at"]), vec![note]].concat()
+        let row = |ShownAgent { name, status, pid, started_at, reason, holds, .. }: &ShownAgent| {
+            vec![
+                cell(name),
+                cell(status),
+                cell_or_dash(pid),
+                cell(started_at),
+                cell(reason.clone().unwrap_or(holds.join(" "))),
+            ]
         };
         parts.push(table(&["AGENT", "STATUS", "PID", "STARTED", "HOLDS, OR WHY IT ENDS"], agents.iter().map(row)));
     }
-    let kept = agents.iter().filter(|agent| !agent["kept"].is_null());
-    parts.push(kept.map(|agent| format!("Kept {}: {}\n", cell(&agent["worktree"]), cell(&agent["kept"]))).collect());
+    let kept =
+        |agent: &ShownAgent| Some(format!("Kept {}: {}\n", cell_or_dash(&agent.worktree), cell(agent.kept.as_ref()?)));
+    parts.push(agents.iter().filter_map(kept).collect());
     parts.join("\n")
-}
-
-async fn show(session: &Session, call: &Call) -> Result {
-    let home = session.docket.home.clone();
-    session.show(&call.read(move |view| runner::overview(&home, view)).await?, describe)
 }
 
 impl Runner {
     pub async fn run(self, session: &Session) -> Result {
         session.require_human().await?;
         let is_by_name = matches!(self, Self::Stop { .. } | Self::Log { .. });
-        let caller = if is_by_name { session.caller_anywhere().await? } else { session.caller().await? };
-        let call = session.enter(caller).await?;
+        let call = if is_by_name { session.anywhere().await? } else { session.here().await? };
         match self {
-            Self::Set(options) => {
+            Self::Set(Set { role, preset, max, idle, arguments }) => {
                 // The command runs as the server's user, who can reach every project.
                 session.require_owner().await?;
-                set(&call, options).await?;
-                show(session, &call).await
+                runner::configure(
+                    &call,
+                    Configuration { role, preset, arguments, max: max.into(), idle_s: idle.into() },
+                )
+                .await?;
             }
-            Self::Off { role } => {
-                off(&call, role).await?;
-                show(session, &call).await
-            }
-            Self::Show => show(session, &call).await,
+            Self::Off { role } => runner::turn_off(&call, role).await?,
+            Self::Show => {}
             Self::Stop { name } => {
-                let stopping = call.write(move |referee, scope| {
-                    runner::request_stop(referee.tx, scope, &name, Stage::Stopping, "the human stopped it")
+                return session.show(&runner::stop(&call, name).await?, |agent| {
+                    format!("{} is {}.", cell(&agent.name), agent.status)
                 });
-                let agent = stopping.await?;
-                let reply = json!({"name": agent.name, "status": agent.stage.name()});
-                session.show(&reply, |reply| format!("{} is {}.", cell(&reply["name"]), cell(&reply["status"])))
             }
             Self::Log { name, lines } => {
-                let agent = call.peek(|view| runner::find(view, &name))?;
-                let text = runner::log::tail(&session.docket.home, &agent, lines)?;
-                session.show(&json!({"name": agent.name, "log": text}), |_| text.clone())
+                let text = runner::read_log(&call, &name, lines)?;
+                return session.show(&json!({"name": name.trim(), "log": text}), |_| text.clone());
             }
         }
+        session.show(&runner::overview(&call).await?, describe)
     }
 }

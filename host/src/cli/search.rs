@@ -1,16 +1,13 @@
 //! `docket search`
 
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
-
 use clap::Args;
-use serde_json::{Value, json};
+use docket_engine::base::failure::Result;
+use docket_search::{Match, SearchCode};
+use serde_json::json;
 
-use super::output::{cell, inert, items, print_json};
-use super::session::Session;
+use super::output::{cell, inert, print_json};
+use super::session::{Session, typed};
 use super::terminal::{self, Progress};
-use crate::failure::Result;
-use crate::tools::search::own_tree;
 
 #[derive(Args)]
 pub struct Search {
@@ -30,38 +27,28 @@ pub struct Search {
     reindex: bool,
 }
 
-fn describe(result: &Value) -> String {
-    let (first, content) = (result["start_line"].as_u64().unwrap_or(1), result["content"].as_str().unwrap_or_default());
+fn describe(Match { file_path, start_line, content, cut, .. }: &Match) -> String {
     let lines: String =
-        content.lines().zip(first..).map(|(line, number)| format!("{number:6}  {}\n", inert(line))).collect();
-    format!(
-        "{}:{first}\n{lines}{}\n",
-        cell(&result["file_path"]),
-        if result.get("cut").is_some() { "        ...\n" } else { "" }
-    )
+        content.lines().zip(*start_line..).map(|(line, number)| format!("{number:6}  {}\n", inert(line))).collect();
+    format!("{}:{start_line}\n{lines}{}\n", cell(file_path), if cut.is_some() { "        ...\n" } else { "" })
 }
 
 impl Search {
     pub async fn run(self, session: &Session) -> Result {
-        let caller = session.caller().await?;
+        let (call, progress) = (session.here().await?, Progress::start("Indexing"));
         // This process ends with the command, so the index is finished here rather than in the background.
-        let (job, progress) =
-            (own_tree(&session.enter(caller.clone()).await?)?.index(self.reindex), Progress::start("Indexing"));
-        while tokio::time::timeout(Duration::from_millis(100), job.ended()).await.is_err() {
-            progress.report(job.done.load(Relaxed), job.total.load(Relaxed));
-        }
+        let files = docket_search::index_fully(&call, self.reindex, |done, total| progress.report(done, total)).await?;
         drop(progress);
-        let files = job
-            .outcome
-            .borrow()
-            .as_ref()
-            .map_or(Ok(0), |outcome| outcome.as_ref().map(|finished| finished.files).map_err(Clone::clone))?;
-        if self.query.is_empty() {
+        let Some(query) = typed("query", self.query.join(" "))? else {
             return session.show(&json!({"files_indexed": files}), |_| format!("Indexed {files} files."));
-        }
-        let arguments = json!({"query": self.query.join(" "), "file_type": self.file_type, "directory": self.directory, "limit": self.limit});
-        let reply = session.call(&caller, "search_code", arguments).await?;
-        match items(&reply["results"]) {
+        };
+        let (file_type, directory) = (typed("type", self.file_type)?, typed("directory", self.directory)?);
+        let reply = docket_search::search(
+            call,
+            SearchCode { query, file_type, directory, limit: self.limit, repository_id: None },
+        )
+        .await?;
+        match &reply.results[..] {
             _ if session.json => print_json(&reply),
             [] => terminal::page(&format!("Nothing matches in {files} files.\n")),
             results => terminal::page(&results.iter().map(describe).collect::<String>()),

@@ -4,17 +4,17 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 
 use clap::Args;
+use docket_engine::base::failure::{Failure, Result};
+use docket_engine::base::home::Home;
+use docket_engine::base::{limits, platform};
+use docket_engine::service::identity::DEFAULT_ROLE;
+use docket_engine::service::{Docket, Options, runner, upkeep};
 use tokio_util::sync::CancellationToken;
 
-use super::output;
-use crate::caller::{AGENT_ROLES, DEFAULT_ROLE};
-use crate::docket::Docket;
-use crate::failure::{Failure, Result};
-use crate::home::Home;
-use crate::mcp::{http, stdio};
-use crate::project::Workflow;
+use super::{output, session};
+use crate::mcp::{stdio, workflow};
+use crate::server::Server;
 use crate::tools::ToolSets;
-use crate::{limits, platform, runner, upkeep};
 
 #[derive(Args)]
 struct Shared {
@@ -35,13 +35,11 @@ struct Shared {
 impl Shared {
     /// Starts Docket. The token is cancelled when a signal asks the process to stop.
     fn start(&self, home: Home) -> Result<(Arc<Docket>, CancellationToken)> {
-        let docket = Docket::new(
-            home,
-            self.rate_limit,
-            self.workflow_url.clone().filter(|url| !url.is_empty()).map(Workflow::new),
-        );
+        let active_project = self.workflow_url.clone().filter(|url| !url.is_empty()).map(workflow::ask_at);
+        let docket =
+            session::open(home, Options { calls_per_minute: self.rate_limit, active_project, components: None });
         if self.exclusive {
-            docket.store.take_lease()?;
+            docket.take_lease()?;
         }
         upkeep::start(&docket);
         let (signal, interrupted) = (platform::stop_signal().map_err(Failure::internal)?, CancellationToken::new());
@@ -73,13 +71,8 @@ pub struct Serve {
 impl Serve {
     pub async fn run(self, home: Home, pin: Option<String>) -> Result {
         let (docket, _) = self.shared.start(home)?;
-        let server = http::Server::bind(
-            docket.clone(),
-            self.listen,
-            self.require_token,
-            self.shared.tools.unwrap_or_default(),
-            pin,
-        )?;
+        let server =
+            Server::bind(docket.clone(), self.listen, self.require_token, self.shared.tools.unwrap_or_default(), pin)?;
         let url = format!("http://{}/mcp", server.address);
         let header = if server.requires_token() { " --header \"Authorization: Bearer TOKEN\"" } else { "" };
         output::print(&format!(
@@ -100,7 +93,8 @@ pub struct Stdio {
     /// A name that is this connection's identity [default: a seat kept for this client, role and worktree]
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
-    #[arg(long, default_value = DEFAULT_ROLE, value_parser = AGENT_ROLES)]
+    /// lead, worker, reviewer, or a role of your own policy
+    #[arg(long, default_value = DEFAULT_ROLE)]
     role: String,
     #[command(flatten)]
     shared: Shared,
@@ -109,6 +103,7 @@ pub struct Stdio {
 impl Stdio {
     pub async fn run(self, home: Home, pin: Option<String>) -> Result {
         let (docket, interrupted) = self.shared.start(home)?;
+        docket.require_agent_role(&self.role).await?;
         let agent = self.agent.filter(|agent| !agent.trim().is_empty());
         let options = stdio::Options { agent, role: self.role, pin, tools: self.shared.tools.unwrap_or_default() };
         let outcome = stdio::run(docket.clone(), options, interrupted).await;

@@ -1,14 +1,15 @@
 //! `docket task` and `docket answer`
 
 use clap::{Args, Subcommand};
-use serde_json::{Value, json};
+use docket_engine::base::failure::{Failure, NOT_FOUND, Result};
+use docket_engine::base::limits;
+use docket_engine::model::SubmitTask;
+use docket_engine::replies;
+use docket_engine::service::tasks::{self, CancelTask, Decision, ListTasks, Note, ProvideInput, TaskRow, TaskStatus};
+use docket_engine::service::{Follow, Limit, landing};
 
-use super::output::{cell, items, table};
-use super::review::{quote, short_id};
-use super::session::Session;
-use crate::failure::{Failure, NOT_FOUND, Result};
-use crate::limits;
-use crate::store::Thread;
+use super::output::{cell, cell_or_dash, fields, quote, short_id, table};
+use super::session::{Session, typed};
 
 #[derive(Subcommand)]
 pub enum Task {
@@ -54,100 +55,80 @@ pub enum Task {
     },
 }
 
-pub fn describe_question(question: &Value) -> String {
-    let mut text =
-        format!("Question {}:\n{}{}", cell(&question["id"]), quote(&question["question"]), quote(&question["context"]));
-    text.extend(items(&question["options"]).iter().map(|option| format!("    - {}\n", cell(option))));
-    text
+pub fn describe_question(Decision { id, question, context, options, .. }: &Decision) -> String {
+    let options: String = options.iter().map(|option| format!("    - {}\n", cell(option))).collect();
+    let (id, text) = (cell(id), quote([question].into_iter().chain(context)));
+    format!("Question {id}:\n{text}{options}Answer it with: docket answer {id} TEXT\n")
 }
 
-fn describe(task: &Value) -> String {
-    let mut text = String::new();
-    for (label, key) in [
-        ("Task", "task_id"),
-        ("Status", "status"),
-        ("Phase", "current_phase"),
-        ("Priority", "priority"),
-        ("Outcome", "outcome"),
-        ("Commit", "commit"),
-    ] {
-        text.extend(task.get(key).map(|value| format!("{label:9} {}\n", cell(value))));
+replies! {
+    struct WholeTask {
+        #[serde(flatten)]
+        task: TaskStatus,
+        messages: Vec<Note>,
     }
-    for (label, key) in
-        [("Worker", "running_agents"), ("After", "depends_on"), ("Files", "files"), ("Blocked", "blocked_by")]
-    {
-        text.extend(items(&task[key]).iter().map(|value| format!("{label:9} {}\n", cell(value))));
-    }
+}
+
+fn describe(WholeTask { task, messages }: &WholeTask) -> String {
+    let brief = &task.brief;
+    let mut text = [
+        fields("Task", [&brief.task_id]),
+        fields("Status", [&brief.status]),
+        fields("Phase", [&brief.current_phase]),
+        fields("Priority", [&brief.priority]),
+        fields("Outcome", &task.outcome),
+        fields("Commit", &task.commit),
+        fields("Worker", &task.running_agents),
+        fields("After", &brief.depends_on),
+        fields("Files", &brief.files),
+        fields("Blocked", &task.blocked_by),
+        fields("Review", brief.reviews.iter().map(|review| format!("{} ({})", review.review_id, review.status))),
+        format!("\n{}", quote([&brief.description])),
+    ]
+    .concat();
     text.extend(
-        items(&task["reviews"])
+        messages
             .iter()
-            .map(|review| format!("{:9} {} ({})\n", "Review", cell(&review["review_id"]), cell(&review["status"]))),
+            .map(|note| format!("\n{} ({}):\n{}", cell(&note.sender), cell(&note.role), quote([&note.body]))),
     );
-    text += &format!("\n{}", quote(&task["description"]));
-    text.extend(items(&task["messages"]).iter().map(|message| {
-        format!("\n{} ({}):\n{}", cell(&message["sender"]), cell(&message["role"]), quote(&message["body"]))
-    }));
-    for question in items(&task["pending_decisions"]) {
-        text +=
-            &format!("\n{}Answer it with: docket answer {} TEXT\n", describe_question(question), cell(&question["id"]));
-    }
+    text.extend(task.pending_decisions.iter().map(|question| format!("\n{}", describe_question(question))));
     text
 }
 
-async fn show(session: &Session, id: &str) -> Result {
-    let caller = session.caller_anywhere().await?;
-    let id = session.whole_id(&caller, id).await?;
-    let mut task = session.call(&caller, "get_status", json!({"task_id": id})).await?;
-    let posted = session.enter(caller).await?.peek(|view| {
-        view.item(&id)?.map_or(Ok(vec![]), |stored| view.messages(&stored, &Thread::default(), usize::MAX))
-    })?;
-    task["messages"] = posted
-        .iter()
-        .map(|posted| json!({"sender": posted.sender, "role": posted.message.side, "body": posted.message.body}))
-        .collect();
-    session.show(&task, describe)
+async fn read(session: &Session, id: String) -> Result<TaskStatus> {
+    tasks::status(session.request(session.caller_anywhere().await?), Follow { id, ..Follow::default() }).await
 }
 
 async fn list(session: &Session, status: String, all: bool, limit: u32) -> Result {
-    let caller = if all { session.caller_anywhere().await? } else { session.caller().await? };
-    let reply = session.call(&caller, "list_tasks", json!({"status_filter": status, "limit": limit})).await?;
-    session.show(&reply, |reply| {
-        let row = |task: &Value| {
-            let blocked = if task.get("blocked_by").is_some() && task["holder"].is_null() { " (blocked)" } else { "" };
-            vec![
-                short_id(&task["task_id"]),
-                cell(&task["status"]) + blocked,
-                cell(&task["priority"]),
-                cell(&task["holder"]),
-                cell(&task["description"]),
-            ]
-        };
-        match items(&reply["tasks"]) {
-            [] => "No such tasks here. Add one with `docket task add`.".into(),
-            tasks => {
-                table(&["ID", "STATUS", "PRIORITY", "WORKER", "TASK"], tasks.iter().map(row))
-                    + &format!("{} of {}", tasks.len(), reply["total"])
-            }
+    let call = if all { session.anywhere().await? } else { session.here().await? };
+    let wanted =
+        ListTasks { status_filter: typed("status", status)?, limit: Some(Limit::new(limit)), ..Default::default() };
+    let row = |task: &TaskRow| {
+        let blocked = if !task.blocked_by.is_empty() && task.holder.is_none() { " (blocked)" } else { "" };
+        vec![
+            short_id(&task.task_id),
+            cell(&task.status) + blocked,
+            cell(&task.priority),
+            cell_or_dash(&task.holder),
+            cell(&task.description),
+        ]
+    };
+    session.show(&tasks::list(call, wanted).await?, |reply| match &reply.tasks[..] {
+        [] => "No such tasks here. Add one with `docket task add`.".into(),
+        tasks => {
+            table(&["ID", "STATUS", "PRIORITY", "WORKER", "TASK"], tasks.iter().map(row))
+                + &format!("{} of {}", tasks.len(), reply.total)
         }
     })
 }
 
-async fn whole_ids(session: &Session, prefixes: &[String]) -> Result<Vec<String>> {
-    let (caller, mut ids) = (session.caller().await?, vec![]);
-    for prefix in prefixes {
-        ids.push(session.whole_id(&caller, prefix).await?);
-    }
-    Ok(ids)
-}
-
 async fn land(session: &Session, ids: &[String]) -> Result {
-    let landing =
-        crate::landing::land(&session.enter(session.caller().await?).await?, &whole_ids(session, ids).await?).await?;
-    session.show(&json!(landing), |reply| match items(&reply["landed"]) {
+    let landing = landing::land(&session.here().await?, ids).await?;
+    session.show(&landing, |landing| match &landing.landed[..] {
         [] => "There is no finished work to land.".into(),
         landed => landed
             .iter()
-            .map(|task| format!("Landed {} {}\n", short_id(&task["task_id"]), cell(&task["description"])))
+            .map(|task| format!("Landed {} {}\n", short_id(&task.task_id), cell(&task.description)))
             .collect(),
     })?;
     let Some(stuck) = landing.conflicting.first() else { return Ok(()) };
@@ -170,19 +151,25 @@ impl Task {
             session.require_human().await?;
         }
         match self {
-            Self::Add { description, depends_on, priority, files, phased } => {
-                let depends_on = whole_ids(session, &depends_on).await?;
-                let arguments = json!({"description": description, "depends_on": depends_on, "priority": priority, "files": files, "phased": phased.then_some(true)});
-                session.show(&session.call(&session.author().await?, "submit_task", arguments).await?, |reply| {
-                    cell(&reply["task_id"])
+            Self::Add { description, mut depends_on, priority, mut files, phased } => {
+                [&mut depends_on, &mut files].into_iter().for_each(|list| list.retain(|item| !item.is_empty()));
+                let (description, priority) =
+                    (typed("description", description)?.unwrap_or_default(), typed("priority", priority)?);
+                let (phased, repo, issue_number, branch) = (phased.then_some(true), None, None, None);
+                let task = SubmitTask { description, depends_on, priority, files, phased, repo, issue_number, branch };
+                session.show(&tasks::submit(session.enter(session.author().await?).await?, task).await?, |reply| {
+                    cell(&reply.task_id)
                 })
             }
             Self::List { status, all, limit } => list(session, status, all, limit).await,
-            Self::Show { id } => show(session, &id).await,
+            Self::Show { id } => {
+                let task = read(session, id).await?;
+                let messages = tasks::notes(&session.anywhere().await?, &task.brief.task_id)?;
+                session.show(&WholeTask { task, messages }, describe)
+            }
             Self::Cancel { id, reason } => {
-                let caller = session.caller_anywhere().await?;
-                let arguments = json!({"task_id": session.whole_id(&caller, &id).await?, "reason": reason});
-                session.show(&session.call(&caller, "cancel_task", arguments).await?, |reply| cell(&reply["message"]))
+                let cancel = CancelTask { task_id: id, reason: typed("reason", reason)? };
+                session.show(&tasks::cancel(session.anywhere().await?, cancel).await?, |reply| cell(&reply.message))
             }
             Self::Land { ids } => land(session, &ids).await,
         }
@@ -201,7 +188,6 @@ pub struct Answer {
 impl Answer {
     pub async fn run(mut self, session: &Session) -> Result {
         session.require_human().await?;
-        let caller = session.caller_anywhere().await?;
         let is_question_id = |text: &str| {
             text.split_once("-q").is_some_and(|(task, number)| task.len() == 8 && number.parse::<u32>().is_ok())
         };
@@ -210,13 +196,13 @@ impl Answer {
         } else {
             Some(self.id.clone()).filter(|id| is_question_id(id))
         };
-        let task_id = session.whole_id(&caller, self.id.split("-q").next().unwrap_or_default()).await?;
-        let task = session.call(&caller, "get_status", json!({"task_id": task_id})).await?;
-        let decision_id = named.or_else(|| task["pending_decisions"][0]["id"].as_str().map(String::from));
+        let mut task = read(session, self.id.split("-q").next().unwrap_or_default().into()).await?;
+        let decision_id = named.or(task.pending_decisions.pop().map(|question| question.id));
         let decision_id = decision_id.ok_or_else(|| {
             Failure::new(NOT_FOUND, "This task has no open question.", "`docket inbox` lists what awaits you.")
         })?;
-        let arguments = json!({"task_id": task_id, "decision_id": decision_id, "response": self.response.join(" ")});
-        session.show(&session.call(&caller, "provide_input", arguments).await?, |reply| cell(&reply["message"]))
+        let response = typed("response", self.response.join(" "))?.unwrap_or_default();
+        let answer = ProvideInput { task_id: task.brief.task_id, decision_id, response };
+        session.show(&tasks::answer(session.anywhere().await?, answer).await?, |reply| cell(&reply.task.message))
     }
 }

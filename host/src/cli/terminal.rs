@@ -4,11 +4,12 @@ use std::io::{IsTerminal, Write};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use docket_engine::base::failure::Result;
+use docket_engine::base::text::inert;
+use docket_engine::model::diff::{Mark, Row, rows};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::output;
-use crate::failure::Result;
-use crate::text::inert;
 
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
@@ -25,19 +26,18 @@ pub fn coloured_diff(diff: &str) -> String {
     if !wants_colour() {
         return diff;
     }
-    let mut is_in_hunk = false;
-    let paint = |line: &str| {
-        is_in_hunk = line.starts_with('@') || (is_in_hunk && line.starts_with([' ', '+', '-', '\\']));
-        let colour = match line.as_bytes().first() {
-            _ if !is_in_hunk => 1,
-            Some(b'@') => 36,
-            Some(b'+') => 32,
-            Some(b'-') => 31,
-            _ => return format!("{line}\n"),
+    let paint = |row: Row| {
+        let line = String::from_utf8_lossy(row.line.strip_suffix(b"\n").unwrap_or(row.line));
+        let colour = match row.mark {
+            Mark::Header => 1,
+            Mark::Hunk => 36,
+            Mark::Added => 32,
+            Mark::Removed => 31,
+            Mark::Context | Mark::Note => return format!("{line}\n"),
         };
         format!("\x1b[{colour}m{line}\x1b[0m\n")
     };
-    diff.lines().map(paint).collect()
+    rows(diff.as_bytes()).map(paint).collect()
 }
 
 /// Shows text that is already safe to print through `DOCKET_PAGER`, `PAGER` or less.

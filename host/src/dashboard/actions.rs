@@ -4,14 +4,15 @@ use axum::Json;
 use axum::body::Bytes;
 use axum::extract::Path;
 use axum::http::{HeaderMap, StatusCode, header};
+use docket_engine::base::digest;
+use docket_engine::base::failure::{Failure, Result};
+use docket_engine::model::Kind;
+use docket_engine::service::{overview, runner};
 use serde_json::{Value, json};
 
 use super::visit::Visit;
-use crate::failure::{Failure, Result};
-use crate::mcp::Denied;
-use crate::store::Stage;
-use crate::tools::Object;
-use crate::{digest, runner};
+use crate::admission::Denied;
+use crate::tools::{self, Object};
 
 /// A browser proves itself with the key, and anything else with a human token.
 fn require_human(visit: &Visit, headers: &HeaderMap) -> Result<(), Denied> {
@@ -33,21 +34,19 @@ fn require_human(visit: &Visit, headers: &HeaderMap) -> Result<(), Denied> {
     ))
 }
 
-async fn run(visit: &Visit, tool: &str, arguments: Object) -> Result<Value> {
+async fn run(Visit { call, .. }: &Visit, tool: &str, mut arguments: Object) -> Result<Value> {
     let text = |name: &str| arguments.get(name).and_then(Value::as_str);
     if tool == "stop_agent" {
-        let (name, scope) = (text("name").unwrap_or_default().to_owned(), visit.scope.clone());
-        let stopped = visit
-            .docket
-            .store
-            .write(move |tx| runner::request_stop(tx, &scope, &name, Stage::Stopping, "the human stopped it"));
-        return Ok(json!({"status": stopped.await?.stage.name()}));
+        return Ok(json!({"status": runner::stop(call, text("name").unwrap_or_default().into()).await?.status}));
     }
-    let project_id = visit.docket.store.peek(&visit.scope, |view| {
-        let stored = text("review_id").or(text("task_id")).map(|id| view.item(id)).transpose()?.flatten();
-        stored.map(|stored| Visit::project_id_of(view, &stored)).transpose()
-    })?;
-    visit.call(project_id, tool, arguments).await
+    // A page may list several projects' records, and a tool works in one.
+    let record = text("review_id").map(|id| (Kind::Review, id)).or(text("task_id").map(|id| (Kind::Task, id)));
+    if let Some((kind, id)) = record
+        && let Some(project) = overview::project_of(call, kind, id)?
+    {
+        arguments.insert("project_id".into(), project.id.into());
+    }
+    tools::call(call.docket.clone(), call.caller().clone(), tool, arguments).await
 }
 
 pub async fn act(

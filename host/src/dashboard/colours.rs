@@ -3,11 +3,11 @@
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+use docket_engine::model::diff::{Mark, Row};
 use syntect::easy::ScopeRegionIterator;
 use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
 
 use super::diff::shown;
-use crate::diff_rows::{Mark, Row};
 
 const LONGEST_LINE: usize = 2000;
 const EFFORT: Duration = Duration::from_secs(2);

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
+use docket_engine::base::text::inert;
+use docket_engine::model::FileChange;
+use docket_engine::model::diff::{Mark, Row, rows, section};
+use docket_engine::service::overview::LoadedDiff;
 use maud::{Markup, html};
-
-use crate::diff_rows::{Mark, Row, rows, section};
-use crate::policy::types::FileChange;
-use crate::text::inert;
 
 /// The browser lays out, and asks colours for, one stretch at a time.
 pub const STRETCH_ROWS: usize = 200;
@@ -105,7 +105,7 @@ pub struct Paged<'a> {
 }
 
 impl<'a> Paged<'a> {
-    pub fn new(diff: &'a [u8], files: &'a [FileChange]) -> Self {
+    pub fn new(LoadedDiff { text: diff, files }: &'a LoadedDiff) -> Self {
         let mut total = 0;
         let span = |file: &FileChange| {
             let start = total;
@@ -156,11 +156,6 @@ impl<'a> Paged<'a> {
 
 /// A diff of two diffs: the first mark is what changed between the revisions.
 pub fn interdiff(text: &str) -> Markup {
-    let class_of = |line: &str| match line.as_bytes() {
-        [b'@', ..] | [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => "note",
-        [b'+', ..] => "add",
-        [b'-', ..] => "del",
-        _ => "same",
-    };
-    html! { section.file { div.lines.bare { @for line in text.lines() { div class=(class_of(line)) { code { (inert(line)) } } } } } }
+    let line = |row: &Row| inert(String::from_utf8_lossy(row.line).trim_end_matches(['\r', '\n']));
+    html! { section.file { div.lines.bare { @for row in rows(text.as_bytes()) { div class=(class(row.mark)) { code { (line(&row)) } } } } } }
 }

@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 
+use docket_engine::service::Stored;
 use maud::{Markup, html};
 
 use super::visit::Visit;
 use super::widgets::{path_to, title_of, words};
-use crate::store::Stored;
-use crate::tools::tasks::present::task;
 
 const WIDTH: usize = 200;
 const HEIGHT: usize = 46;
@@ -19,15 +18,16 @@ const LABEL_CHARACTERS: usize = 26;
 pub fn dependencies(visit: &Visit, tasks: &[&Stored]) -> Option<Markup> {
     let is_shown = |id: &String| tasks.iter().any(|other| other.item.id == *id);
     let is_linked = |stored: &&&Stored| {
-        task(stored).depends_on.iter().any(is_shown)
-            || tasks.iter().any(|other| task(other).depends_on.contains(&stored.item.id))
+        stored.task().depends_on.iter().any(is_shown)
+            || tasks.iter().any(|other| other.task().depends_on.contains(&stored.item.id))
     };
     let mut linked: Vec<_> = tasks.iter().filter(is_linked).collect();
     // A task is always newer than what it depends on.
     linked.sort_by_key(|stored| stored.key);
     let (mut places, mut heights) = (HashMap::<&str, (usize, usize)>::new(), Vec::<usize>::new());
     for stored in &linked {
-        let column = task(stored)
+        let column = stored
+            .task()
             .depends_on
             .iter()
             .filter_map(|id| places.get(id.as_str()))
@@ -45,7 +45,7 @@ pub fn dependencies(visit: &Visit, tasks: &[&Stored]) -> Option<Markup> {
             svg width=(width) height=(height) role="group" aria-label="Dependencies between tasks, from left to right" {
                 @for stored in &linked {
                     @let (x, y) = places[stored.item.id.as_str()];
-                    @for (from_x, from_y) in task(stored).depends_on.iter().filter_map(|id| places.get(id.as_str())) {
+                    @for (from_x, from_y) in stored.task().depends_on.iter().filter_map(|id| places.get(id.as_str())) {
                         @let (start, middle, from, to) = (from_x + WIDTH, (from_x + WIDTH + x) / 2, from_y + HEIGHT / 2, y + HEIGHT / 2);
                         path.edge d=(format!("M{start} {from}C{middle} {from} {middle} {to} {x} {to}m-6 -4l6 4l-6 4")) {}
                     }

@@ -2,14 +2,14 @@
 
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
+use docket_engine::base::failure::{Failure, NOT_FOUND, STORE_CORRUPT};
+use docket_engine::service::Project;
+use docket_engine::service::overview::MOST_COUNTED;
 use maud::{DOCTYPE, Markup, html};
 
 use super::visit::Visit;
 use super::widgets::sentence;
-use crate::caller::HUMAN;
-use crate::failure::{Failure, NOT_FOUND, Result, STORE_CORRUPT};
-use crate::mcp::Denied;
-use crate::store::{Project, View};
+use crate::admission::Denied;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Section {
@@ -26,8 +26,6 @@ pub const AGENTS: Section = Section { path: "/agents", name: "Agents", key: 'a' 
 pub const POLICY: Section = Section { path: "/policy", name: "Policy", key: 'p' };
 pub const STATS: Section = Section { path: "/stats", name: "Stats", key: 's' };
 const SECTIONS: [Section; 7] = [NEEDS_YOU, REVIEWS, TASKS, LEDGER, AGENTS, POLICY, STATS];
-
-const COUNTED: usize = 99;
 
 fn document(title: &str, body: Markup) -> Html<String> {
     let page = html! {
@@ -70,7 +68,7 @@ fn switcher(visit: &Visit, section: Section, projects: &[Project]) -> Markup {
             select name="project" aria-label="Project" {
                 option value="" { "All projects" }
                 @for project in projects {
-                    option value=(project.id) selected[visit.project.as_ref().is_some_and(|chosen| chosen.key == project.key)] { (project_title(project, projects)) }
+                    option value=(project.id) selected[visit.chosen().is_some_and(|chosen| chosen.key == project.key)] { (project_title(project, projects)) }
                 }
             }
         }
@@ -92,13 +90,13 @@ fn shortcuts() -> Markup {
     }
 }
 
-pub fn page(visit: &Visit, view: &View, current: Section, title: &str, body: &Markup) -> Result<Html<String>> {
-    let waiting = view.inbox_size(&format!("role:{HUMAN}"), COUNTED + 1)?;
-    let projects = view.with_scope(&visit.reach).projects()?;
-    let count = if waiting > COUNTED { format!("{COUNTED}+") } else { waiting.to_string() };
+/// `projects` are those that the switcher offers.
+pub fn page(visit: &Visit, projects: &[Project], current: Section, title: &str, body: &Markup) -> Html<String> {
+    let waiting = visit.frame.waiting;
+    let count = if waiting > MOST_COUNTED { format!("{MOST_COUNTED}+") } else { waiting.to_string() };
     let body = html! {
         a.skip href="#main" { "Skip to content" }
-        header.top data-pulse=(view.pulse()?) {
+        header.top data-pulse=(visit.frame.pulse) {
             a.brand href=(visit.href("/", &[])) { img src="/assets/icon.svg" alt="" width="22" height="22"; "Docket" }
             nav #sections data-live aria-label="Sections" {
                 @for section in SECTIONS {
@@ -109,7 +107,7 @@ pub fn page(visit: &Visit, view: &View, current: Section, title: &str, body: &Ma
                 }
             }
             div.tools {
-                div #projects data-live { (switcher(visit, current, &projects)) }
+                div #projects data-live { (switcher(visit, current, projects)) }
                 button #theme.quiet type="button" aria-label="Switch between light and dark" { "◐" }
                 button #help.quiet type="button" aria-label="Keyboard shortcuts" { "?" }
             }
@@ -121,7 +119,7 @@ pub fn page(visit: &Visit, view: &View, current: Section, title: &str, body: &Ma
         main #main { (body) }
         (shortcuts())
     };
-    Ok(document(&if waiting > 0 { format!("({count}) {title}") } else { title.into() }, body))
+    document(&if waiting > 0 { format!("({count}) {title}") } else { title.into() }, body)
 }
 
 pub struct Problem(pub StatusCode, pub Failure);
@@ -142,7 +140,7 @@ impl From<Failure> for Problem {
     fn from(failure: Failure) -> Self {
         let status = match failure.code.as_str() {
             NOT_FOUND | "unknown_project" => StatusCode::NOT_FOUND,
-            "project_forbidden" => StatusCode::FORBIDDEN,
+            "project_forbidden" | "invalid_link" => StatusCode::FORBIDDEN,
             STORE_CORRUPT | "internal_error" | "policy_failed" => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::BAD_REQUEST,
         };

@@ -1,9 +1,8 @@
 //! Agents' Markdown, with nothing in it that can act, fetch or pass for part of the page.
 
+use docket_engine::base::text::inert;
 use maud::{Markup, PreEscaped, html};
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
-
-use crate::text::inert;
 
 fn is_web_link(target: &str) -> bool {
     url::Url::parse(target).is_ok_and(|url| ["http", "https"].contains(&url.scheme()))

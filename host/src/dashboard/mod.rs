@@ -1,9 +1,8 @@
-//! The dashboard. It reads through views and acts through the tools, as the human.
+//! The dashboard. It shows what the engine's `overview` service reads, and acts through the tools, as the human.
 
 mod actions;
 mod charts;
 mod colours;
-mod comparison;
 mod diff;
 mod graph;
 mod layout;
@@ -20,13 +19,13 @@ use axum::http::{HeaderName, HeaderValue, header};
 use axum::middleware::map_response;
 use axum::response::Response;
 use axum::routing::{MethodRouter, get, post};
+use docket_engine::service::Docket;
 
-use crate::docket::Docket;
-use crate::mcp::Gate;
+use crate::admission::Admission;
 
 pub struct Dashboard {
     docket: Arc<Docket>,
-    gate: Arc<Gate>,
+    admission: Arc<Admission>,
 }
 
 type Shared = Arc<Dashboard>;
@@ -51,7 +50,7 @@ fn asset(kind: &'static str, content: &'static str) -> MethodRouter<Shared> {
     get(move || async move { ([(header::CONTENT_TYPE, kind)], content) })
 }
 
-pub fn routes(docket: Arc<Docket>, gate: Arc<Gate>) -> Router {
+pub fn routes(docket: Arc<Docket>, admission: Arc<Admission>) -> Router {
     let script = |content| asset("text/javascript; charset=utf-8", content);
     Router::new()
         .route("/", get(pages::needs_you::page))
@@ -78,5 +77,5 @@ pub fn routes(docket: Arc<Docket>, gate: Arc<Gate>) -> Router {
         .route("/assets/diff.js", script(include_str!("assets/diff.js")))
         .route("/assets/keys.js", script(include_str!("assets/keys.js")))
         .layer(map_response(protect))
-        .with_state(Arc::new(Dashboard { docket, gate }))
+        .with_state(Arc::new(Dashboard { docket, admission }))
 }

@@ -1,87 +1,70 @@
 //! One request to the dashboard: who it is from, and what it may see.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use axum::extract::{ConnectInfo, FromRequestParts};
 use axum::http::request::Parts;
 use axum::response::Html;
+use docket_engine::base::failure::Failure;
+use docket_engine::model::HUMAN;
+use docket_engine::service::identity::Caller;
+use docket_engine::service::overview::{self, Frame};
+use docket_engine::service::{Call, Project, Stored};
 use maud::Markup;
 
 use super::layout::{self, Problem, Section};
 use super::{Shared, sign_in};
-use crate::caller::{Caller, HUMAN, Identity, Whereabouts, token};
-use crate::docket::Docket;
-use crate::failure::{Failure, Result};
-use crate::mcp::Peer;
-use crate::store::{Project, Scope, SignIn, Stored, View};
-use crate::tools::{self, Request, ToolSets};
+use crate::admission::Peer;
 
-#[derive(Clone)]
 pub struct Visit {
-    pub docket: Arc<Docket>,
-    pub caller: Caller,
+    pub call: Call,
     /// The hash of the key that a signed-in browser must send in order to act.
     pub key: Option<String>,
-    /// The project that the switcher is on.
-    pub project: Option<Project>,
-    pub scope: Scope,
-    /// The projects that the switcher may offer.
-    pub reach: Scope,
+    pub frame: Frame,
+    /// False if the whole server is pinned to one project.
+    may_switch: bool,
     query: HashMap<String, String>,
-}
-
-fn signed_in(dashboard: &Shared, session: &SignIn, pin: Option<String>) -> Option<Caller> {
-    let identity = match &session.token {
-        Some(hash) => Identity::Token(token::look_up(&dashboard.docket.store, hash).ok()?),
-        None => Identity::Terminal,
-    };
-    Some(Caller {
-        identity,
-        role: HUMAN.into(),
-        pin,
-        whereabouts: Whereabouts::Process(Arc::default()),
-        is_hub: true,
-        tools: ToolSets::default(),
-    })
 }
 
 impl FromRequestParts<Shared> for Visit {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, dashboard: &Shared) -> Result<Self, Problem> {
-        let (docket, gate) = (dashboard.docket.clone(), &dashboard.gate);
-        gate.check_site(&parts.headers)?;
+        let (docket, admission) = (&dashboard.docket, &dashboard.admission);
+        admission.check_site(&parts.headers)?;
         let pairs = url::form_urlencoded::parse(parts.uri.query().unwrap_or("").as_bytes()).into_owned();
         let query: HashMap<_, _> = pairs.filter(|(_, value)| !value.is_empty()).collect();
         // A store that cannot be read has no sessions, and says why only to those who get in without one.
-        let session =
-            docket.store.ready().await.and_then(|()| sign_in::session(&docket, &parts.headers)).ok().flatten();
-        let pin = gate.pin().or(query.get("project")).cloned();
-        let (caller, key) = match session.and_then(|session| Some((signed_in(dashboard, &session, pin)?, session.key)))
-        {
-            Some(human) => human,
+        let (caller, key) = match sign_in::session(docket, &parts.headers).await {
+            Some((human, key)) => {
+                (Caller { pin: admission.pin().or(query.get("project")).cloned(), ..human }, Some(key))
+            }
             None => {
                 let ConnectInfo(peer) = parts
                     .extensions
                     .get::<ConnectInfo<Peer>>()
                     .cloned()
                     .ok_or_else(|| Failure::internal("a request has no peer"))?;
-                (gate.admit(&docket, peer, &parts.uri, &parts.headers).await?, None)
+                (admission.admit(docket, peer, &parts.uri, &parts.headers).await?.caller, None)
             }
         };
-        let request = Request::unmetered(docket.clone(), caller.clone());
-        request.require_store().await?;
-        let project = if caller.pin.is_some() { Some(request.resolve().await?.found.project) } else { None };
-        let scope = project.as_ref().map_or_else(|| caller.may_see(), |project| Scope::of(project.key));
-        let reach = if gate.pin().is_some() { scope.clone() } else { caller.may_see() };
-        Ok(Self { docket, caller, key, project, scope, reach, query })
+        let call = overview::enter(docket.clone(), caller).await?;
+        Ok(Self { frame: overview::frame(&call)?, call, key, may_switch: admission.pin().is_none(), query })
     }
 }
 
 impl Visit {
     pub fn is_human(&self) -> bool {
-        self.caller.role == HUMAN
+        self.call.caller().role == HUMAN
+    }
+
+    /// The project that the switcher is on.
+    pub fn chosen(&self) -> Option<&Project> {
+        self.call.caller().pin.as_ref().map(|_| self.call.project())
+    }
+
+    pub fn project_of(&self, stored: &Stored) -> Option<&Project> {
+        self.frame.projects.iter().find(|project| project.key == stored.project)
     }
 
     pub fn query(&self, name: &str) -> Option<&str> {
@@ -95,8 +78,8 @@ impl Visit {
     /// A link that stays in the chosen project, unless `query` names another.
     pub fn href(&self, path: &str, query: &[(&str, &str)]) -> String {
         let own = self
-            .project
-            .iter()
+            .chosen()
+            .into_iter()
             .map(|project| ("project", project.id.as_str()))
             .filter(|_| !query.iter().any(|(name, _)| *name == "project"));
         let pairs = own.chain(query.iter().copied()).filter(|(_, value)| !value.is_empty());
@@ -106,47 +89,28 @@ impl Visit {
         }
     }
 
-    /// The chosen project, or the only one that there is.
-    pub fn single_project(&self, view: &View) -> Result<Option<Project>> {
-        self.project.clone().map_or_else(
-            || Ok(view.projects()?.try_into().ok().map(|[only]: [Project; 1]| only)),
-            |project| Ok(Some(project)),
-        )
-    }
-
-    /// Calls a tool as the visitor.
-    pub async fn call(
-        &self,
-        project_id: Option<String>,
-        tool: &str,
-        mut arguments: tools::Object,
-    ) -> Result<serde_json::Value> {
-        arguments.extend(project_id.map(|id| ("project_id".to_owned(), id.into())));
-        tools::invoke(self.docket.clone(), self.caller.clone(), tool, arguments, Default::default(), Default::default())
-            .await
-    }
-
-    pub fn project_id_of(view: &View, stored: &Stored) -> Result<String> {
-        Ok(view.project(stored.project)?.map(|project| project.id).unwrap_or_default())
-    }
-
-    /// Builds a page from one snapshot of the store. `content` gives its title and its body.
+    /// `content` gives the page's title and its body. A large diff takes long to lay out, so it gets its own thread.
     pub async fn page(
         self,
         section: Section,
-        content: impl FnOnce(&Self, &View) -> Result<(String, Markup)> + Send + 'static,
+        content: impl FnOnce(&Self) -> (String, Markup) + Send + 'static,
     ) -> Result<Html<String>, Problem> {
-        let (docket, scope) = (self.docket.clone(), self.scope.clone());
-        let page = docket.store.read(&scope, move |view| {
-            let (title, body) = content(&self, view)?;
-            layout::page(&self, view, section, &title, &body)
-        });
-        Ok(page.await?)
+        let offered = if self.may_switch && self.chosen().is_some() {
+            let unpinned = Caller { pin: None, ..self.call.caller().clone() };
+            overview::projects(&overview::enter(self.call.docket.clone(), unpinned).await?)?
+        } else {
+            self.frame.projects.clone()
+        };
+        let render = move || {
+            let (title, body) = content(&self);
+            layout::page(&self, &offered, section, &title, &body)
+        };
+        Ok(tokio::task::spawn_blocking(render).await.map_err(Failure::from)?)
     }
 }
 
 /// Pages ask this every second, and fetch themselves again when it changes. Unlike a stream, it holds
 /// none of the six connections that a browser allows a site.
-pub async fn pulse(visit: Visit) -> Result<String, Problem> {
-    Ok(visit.docket.store.peek(&visit.scope, |view| view.pulse())?)
+pub async fn pulse(visit: Visit) -> String {
+    visit.frame.pulse
 }

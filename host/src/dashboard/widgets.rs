@@ -1,18 +1,16 @@
 //! Small pieces that several pages share.
 
+use docket_engine::base::clock;
+use docket_engine::base::text::{inert, short_id};
+use docket_engine::model::{Kind, Question, Requirement};
+use docket_engine::service::overview::HISTORY_SHOWN;
+use docket_engine::service::{Logged, Posted, Project, Stored};
 use maud::{Markup, html};
 
 use super::layout::{Section, project_title};
 use super::markdown::markdown;
 use super::visit::Visit;
-use crate::clock;
-use crate::failure::Result;
-use crate::policy::types::{Question, Requirement};
-use crate::store::{Kind, Posted, Stored, View};
-use crate::text::{inert, short_id};
-use crate::tools::ledger::reading::headline;
 
-const HISTORY_SHOWN: usize = 200;
 const TITLE_CHARACTERS: usize = 300;
 
 /// Docket's own words, with what is in backticks set as code.
@@ -34,58 +32,60 @@ pub fn moment(at: u64) -> Markup {
 }
 
 pub fn title_of(stored: &Stored) -> String {
-    inert(&headline(stored)["title"].as_str().unwrap_or_default().chars().take(TITLE_CHARACTERS).collect::<String>())
+    inert(&stored.item.title().chars().take(TITLE_CHARACTERS).collect::<String>())
 }
 
 pub fn path_to(section: &str, id: &str) -> String {
     format!("/{section}/{}", url::form_urlencoded::byte_serialize(id.as_bytes()).collect::<String>())
 }
 
-pub fn href(visit: &Visit, view: &View, stored: &Stored) -> Result<String> {
-    Ok(match stored.kind() {
+pub fn href(visit: &Visit, stored: &Stored) -> String {
+    match stored.kind() {
         Kind::Review => visit.href(&path_to("reviews", &stored.item.id), &[]),
         Kind::Task => visit.href(&path_to("tasks", &stored.item.id), &[]),
         Kind::Entry => {
-            visit.href(&path_to("ledger", &stored.item.id), &[("project", &Visit::project_id_of(view, stored)?)])
+            let project = visit.project_of(stored).map_or("", |project| &project.id);
+            visit.href(&path_to("ledger", &stored.item.id), &[("project", project)])
         }
-    })
+    }
 }
 
 /// A record in a list: its title as a link, its status, and where and when.
-pub fn summary(visit: &Visit, view: &View, stored: &Stored, more: Markup) -> Result<Markup> {
-    let (item, project) = (&stored.item, view.project_label(stored)?.filter(|_| visit.project.is_none()));
-    Ok(html! {
+pub fn summary(visit: &Visit, stored: &Stored, more: Markup) -> Markup {
+    let (item, project) =
+        (&stored.item, visit.project_of(stored).and_then(Project::label).filter(|_| visit.chosen().is_none()));
+    html! {
         div.summary {
-            a.title href=(href(visit, view, stored)?) data-stop { (title_of(stored)) }
+            a.title href=(href(visit, stored)) data-stop { (title_of(stored)) }
             (badge(&item.status))
             p.meta {
                 code { (short_id(&item.id)) }
-                @if let Some(project) = project { span { (inert(&project)) } }
+                @if let Some(project) = project { span { (inert(project)) } }
                 (more)
                 span { (moment(item.updated_at)) }
             }
         }
-    })
+    }
 }
 
-pub fn record_list(visit: &Visit, view: &View, records: &[Stored], more: impl Fn(&Stored) -> Markup) -> Result<Markup> {
-    Ok(html! { ul.rows { @for stored in records { li { (summary(visit, view, stored, more(stored))?) } } } })
+pub fn record_list(visit: &Visit, records: &[Stored], more: impl Fn(&Stored) -> Markup) -> Markup {
+    html! { ul.rows { @for stored in records { li { (summary(visit, stored, more(stored))) } } } }
 }
 
 pub fn empty(title: &str, advice: &str) -> Markup {
     html! { div.empty { p.lead { (title) } p { (sentence(advice)) } } }
 }
 
-pub fn choose_project(visit: &Visit, view: &View, section: Section, when_none: &str) -> Result<Markup> {
-    let projects = view.projects()?;
-    Ok(html! {
+pub fn choose_project(visit: &Visit, section: Section, when_none: &str) -> Markup {
+    let projects = &visit.frame.projects;
+    html! {
         @if projects.is_empty() { (empty("No projects yet", when_none)) } @else {
             p { "Each project has its own. Choose one:" }
-            ul.rows { @for project in &projects {
-                li { a.title data-stop href=(visit.href(section.path, &[("project", &project.id)])) { (inert(&project_title(project, &projects))) } }
+            ul.rows { @for project in projects {
+                li { a.title data-stop href=(visit.href(section.path, &[("project", &project.id)])) { (inert(&project_title(project, projects))) } }
             } }
         }
-    })
+    }
 }
 
 pub fn requirements(all: &[Requirement]) -> Markup {
@@ -141,19 +141,17 @@ pub fn message(Posted { at, sender, message, .. }: &Posted) -> Markup {
     }
 }
 
-pub fn discussion(view: &View, stored: &Stored) -> Result<Markup> {
-    let posted = view.last_messages(stored, HISTORY_SHOWN)?;
-    Ok(html! {
+pub fn discussion(posted: &[Posted]) -> Markup {
+    html! {
         @if posted.is_empty() { p.muted { "Nobody has written anything yet." } }
         @if posted.len() == HISTORY_SHOWN { p.muted { "The latest " (HISTORY_SHOWN) " are shown." } }
-        @for entry in posted.iter().rev() { (message(entry)) }
-    })
+        @for entry in posted { (message(entry)) }
+    }
 }
 
-pub fn timeline(view: &View, stored: &Stored) -> Result<Markup> {
-    let events = view.history(stored, 0, usize::MAX)?;
-    Ok(html! {
-        ol.timeline { @for event in &events[events.len().saturating_sub(HISTORY_SHOWN)..] {
+pub fn timeline(events: &[Logged]) -> Markup {
+    html! {
+        ol.timeline { @for event in events {
             li {
                 (words(&event.name))
                 @if let Some(status) = event.new_status.as_ref().filter(|status| event.old_status.as_ref() != Some(status)) { " " (badge(status)) }
@@ -161,5 +159,5 @@ pub fn timeline(view: &View, stored: &Stored) -> Result<Markup> {
                 @if let Some(reason) = event.details.as_ref().and_then(|details| details["reason"].as_str()) { p.reason { (inert(reason)) } }
             }
         } }
-    })
+    }
 }

@@ -7,16 +7,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use docket_engine::base::failure::{At, Failure, Result};
+use docket_engine::model::HUMAN;
+use docket_engine::repo::Git;
+use docket_engine::service::Docket;
+use docket_engine::service::identity::{Caller, Identity};
 use serde_json::Value;
-
-use crate::caller::{Caller, HUMAN, Identity, Whereabouts};
-use crate::docket::Docket;
-use crate::failure::{At, Failure, Result};
-use crate::git::Git;
-use crate::tools::{self, ToolSets};
-
 pub use story::tell;
+
+use crate::tools;
 
 /// Is told who acts, and what they do.
 type Narrator = dyn Fn(&str, &str) -> Result + Send + Sync;
@@ -37,14 +36,12 @@ impl Stage {
     pub fn caller(&self, agent: Option<(&str, &str)>) -> Caller {
         let (identity, role) =
             agent.map_or((Identity::Terminal, HUMAN), |(name, role)| (Identity::Agent(name.into()), role));
-        let whereabouts = Whereabouts::Process(Arc::new(Mutex::new(Some(self.repository.clone()))));
-        Caller { identity, role: role.into(), pin: None, whereabouts, is_hub: false, tools: ToolSets::default() }
+        Caller::new(identity, role, Some(self.repository.clone()))
     }
 
     async fn call(&self, caller: &Caller, tool: &str, arguments: Value) -> Result<Value> {
         let Value::Object(arguments) = arguments else { return Err(Failure::internal("arguments are an object")) };
-        tools::invoke(self.docket.clone(), caller.clone(), tool, arguments, Default::default(), Default::default())
-            .await
+        tools::call(self.docket.clone(), caller.clone(), tool, arguments).await
     }
 
     async fn say(&self, caller: &Caller, line: &str) -> Result {

@@ -1,10 +1,12 @@
 //! The demo's script. Every step is a real tool call, and the script stops if one goes otherwise.
 
+use docket_engine::base::failure::{Failure, Result};
+use docket_engine::service::Request;
+use docket_engine::service::identity::Caller;
+use docket_engine::service::rules::{self, Amendment};
 use serde_json::{Value, json};
 
 use super::{Stage, shop};
-use crate::caller::Caller;
-use crate::failure::{Failure, Result};
 
 struct Cast<'s> {
     stage: &'s Stage,
@@ -150,14 +152,8 @@ pub async fn tell(stage: &Stage) -> Result {
         reviewer: agent("reviewer", "reviewer"),
         human: stage.caller(None),
     };
-    let call = crate::tools::Request::unmetered(stage.docket.clone(), cast.human.clone()).enter().await?;
-    let reserve_receipt = |regime: &mut crate::store::Regime| {
-        regime
-            .settings
-            .push(crate::policy::types::Attribute { key: "review.human_paths".into(), value: shop::RECEIPT.into() });
-        Ok(format!("set review.human_paths to \"{}\"", shop::RECEIPT))
-    };
-    call.write_here(move |referee, project| referee.change_rules(project, reserve_receipt)).await?;
+    let call = Request::new(stage.docket.clone(), cast.human.clone()).enter().await?;
+    rules::amend(&call, Amendment::Set("review.human_paths".into(), Some(shop::RECEIPT.into()))).await?;
 
     let (goal, first, second) = cast.plan().await?;
     let discounts = cast.build_discounts(&first).await?;

@@ -3,53 +3,54 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use docket_engine::base::failure::Result;
+use docket_engine::base::platform;
+use docket_engine::model::HUMAN;
+use docket_engine::service::Docket;
+use docket_engine::service::identity::{Caller, DEFAULT_ROLE, FoundSeat, Identity, Seat, WorkingDirectory};
+use docket_engine::service::projects::worktree_of;
+use docket_engine::service::runner::REVIEWER;
 
 use super::Input;
-use crate::caller::{Caller, DEFAULT_ROLE, HUMAN, Identity, Seat, Sighting, Whereabouts, token};
-use crate::docket::Docket;
-use crate::failure::Result;
-use crate::platform;
-use crate::project::worktree_of;
-use crate::runner::REVIEWER;
 use crate::setup::Client;
 
 /// The one seat that ranks lowest.
-fn best<'a, K: Ord>(seats: &[&'a Sighting], rank: impl Fn(&Sighting) -> K) -> Option<&'a Sighting> {
+fn best<'a, K: Ord>(seats: &[&'a FoundSeat], rank: impl Fn(&FoundSeat) -> K) -> Option<&'a FoundSeat> {
     let lowest = seats.iter().map(|seat| rank(seat)).min()?;
     let mut equals = seats.iter().copied().filter(|seat| rank(seat) == lowest);
     equals.next().filter(|_| equals.next().is_none())
 }
 
-fn find_seat(docket: &Docket, client: Option<Client>, agent: Option<&str>, input: &Input) -> Result<Option<Sighting>> {
+fn find_seat(docket: &Docket, client: Option<Client>, agent: Option<&str>, input: &Input) -> Result<Option<FoundSeat>> {
     let lineage = platform::lineage(std::process::id());
     let ancestors: Vec<_> = platform::parent_process().into_iter().chain(lineage.iter().copied()).collect();
     let worktrees: Vec<_> = input.directories.iter().map(|path| worktree_of(path).unwrap_or(path.clone())).collect();
-    let all = Seat::sight(&docket.home, |tenant| {
-        let is_other_clients = client.zip(Client::recognise(&tenant.client)).is_some_and(|(own, its)| own != its);
-        let is_near = worktrees.contains(&tenant.worktree)
-            || tenant.parent.is_some_and(|parent| ancestors.contains(&parent))
-            || (tenant.conversation.is_some() && tenant.conversation == input.conversation);
-        is_near && !is_other_clients && agent.is_none_or(|agent| tenant.agent.as_deref() == Some(agent))
+    let all = Seat::sight(&docket.home, |holder| {
+        let is_other_clients = client.zip(Client::recognise(&holder.client)).is_some_and(|(own, its)| own != its);
+        let is_near = worktrees.contains(&holder.worktree)
+            || holder.parent.is_some_and(|parent| ancestors.contains(&parent))
+            || (holder.conversation.is_some() && holder.conversation == input.conversation);
+        is_near && !is_other_clients && agent.is_none_or(|agent| holder.agent.as_deref() == Some(agent))
     })?;
 
-    let place = |seat: &Sighting| worktrees.iter().position(|path| *path == seat.tenant.worktree).unwrap_or(usize::MAX);
-    let distance = |seat: &Sighting| ancestors.iter().position(|pid| Some(*pid) == seat.tenant.parent);
+    let place =
+        |seat: &FoundSeat| worktrees.iter().position(|path| *path == seat.holder.worktree).unwrap_or(usize::MAX);
+    let distance = |seat: &FoundSeat| ancestors.iter().position(|pid| Some(*pid) == seat.holder.parent);
     let is_same_conversation =
-        |seat: &Sighting| Some(seat.tenant.conversation.as_ref()? == input.conversation.as_ref()?);
+        |seat: &FoundSeat| Some(seat.holder.conversation.as_ref()? == input.conversation.as_ref()?);
     // A reviewer subagent shares its parent's conversation and process, but not its hooks.
-    let rank = |seat: &Sighting| (distance(seat).unwrap_or(usize::MAX), seat.tenant.role == REVIEWER, place(seat));
+    let rank = |seat: &FoundSeat| (distance(seat).unwrap_or(usize::MAX), seat.holder.role == REVIEWER, place(seat));
     // A conversation's id changes when it is cleared, so another id counts against a seat only in a new process.
-    let is_strangers = |seat: &Sighting| input.is_new_process && is_same_conversation(seat) == Some(false);
-    let is_here = |seat: &Sighting| place(seat) != usize::MAX;
-    let those = |is_live: bool, test: &dyn Fn(&Sighting) -> bool| -> Vec<_> {
+    let is_strangers = |seat: &FoundSeat| input.is_new_process && is_same_conversation(seat) == Some(false);
+    let is_here = |seat: &FoundSeat| place(seat) != usize::MAX;
+    let those = |is_live: bool, test: &dyn Fn(&FoundSeat) -> bool| -> Vec<_> {
         all.iter().filter(|seat| seat.is_live == is_live && test(seat)).collect()
     };
 
     let mut found = [
         those(true, &|seat| is_same_conversation(seat) == Some(true)),
         those(true, &|seat| distance(seat).is_some() && !is_strangers(seat)),
-        those(false, &|seat| is_same_conversation(seat) == Some(true) && seat.tenant.role != REVIEWER),
+        those(false, &|seat| is_same_conversation(seat) == Some(true) && seat.holder.role != REVIEWER),
     ]
     .into_iter();
     if let Some(seats) = found.find(|seats| !seats.is_empty()) {
@@ -62,8 +63,8 @@ fn find_seat(docket: &Docket, client: Option<Client>, agent: Option<&str>, input
         return Ok(best(&live, place).cloned());
     }
     // A new server takes the first free seat of its row.
-    let turn = |seat: &Sighting| if input.is_new_process { seat.number } else { 0 };
-    Ok(best(&those(false, &is_here), |seat| (seat.tenant.role == REVIEWER, place(seat), turn(seat))).cloned())
+    let turn = |seat: &FoundSeat| if input.is_new_process { seat.number } else { 0 };
+    Ok(best(&those(false, &is_here), |seat| (seat.holder.role == REVIEWER, place(seat), turn(seat))).cloned())
 }
 
 /// The agent behind this hook, once for each directory that it may have work in. `own` is who this process is.
@@ -79,21 +80,21 @@ pub fn callers(
         _ => None,
     };
     let seat = if own_token.is_some() { None } else { find_seat(docket, client, agent, input)? };
-    let tenant = seat.as_ref().map(|seat| &seat.tenant);
-    let seats_token = tenant.and_then(|tenant| tenant.token.as_ref()).map(|hash| token::look_up(&docket.store, hash));
+    let holder = seat.as_ref().map(|seat| &seat.holder);
+    let seats_token = holder.and_then(|holder| holder.token.as_ref()).map(|hash| docket.token_by_hash(hash));
     let token = own_token.or(seats_token.transpose()?.filter(|token| token.role != HUMAN));
-    let role = token.as_ref().map(|token| &token.role).or(tenant.map(|tenant| &tenant.role));
+    let role = token.as_ref().map(|token| &token.role).or(holder.map(|holder| &holder.role));
     let role = role.map_or(DEFAULT_ROLE.into(), String::clone);
-    let identity = match (token, agent.or(tenant.and_then(|tenant| tenant.agent.as_deref())), &seat) {
+    let identity = match (token, agent.or(holder.and_then(|holder| holder.agent.as_deref())), &seat) {
         (Some(token), ..) => Identity::Token(token),
         (None, Some(agent), _) => Identity::Agent(agent.into()),
         (None, None, Some(seat)) => Identity::Seat(Arc::new(seat.seat())),
         (None, None, None) => return Ok(vec![]),
     };
-    let pin = own.pin.clone().or(tenant.and_then(|tenant| tenant.pin.clone()));
+    let pin = own.pin.clone().or(holder.and_then(|holder| holder.pin.clone()));
     let caller = Caller { identity, role, pin, is_hub: false, ..own };
-    let began_in = tenant.map(|tenant| &tenant.directory).filter(|directory| directory.is_dir());
-    let at = |directory: &PathBuf| Whereabouts::Process(Arc::new(Mutex::new(Some(directory.clone()))));
+    let began_in = holder.map(|holder| &holder.directory).filter(|directory| directory.is_dir());
+    let at = |directory: &PathBuf| WorkingDirectory::at(Some(directory.clone()));
     let directories = input.directories.iter().chain(began_in);
-    Ok(directories.map(|directory| Caller { whereabouts: at(directory), ..caller.clone() }).collect())
+    Ok(directories.map(|directory| Caller { directory: at(directory), ..caller.clone() }).collect())
 }

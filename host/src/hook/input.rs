@@ -3,11 +3,10 @@
 use std::io::{BufRead, IsTerminal};
 use std::path::PathBuf;
 
+use docket_engine::base::text::BYTE_ORDER_MARK;
+use docket_engine::service::projects::{hints, parse_directory};
 use serde::Deserialize;
 use serde_json::Value;
-
-use crate::project::{hints, parse_directory};
-use crate::text::BYTE_ORDER_MARK;
 
 pub struct Input {
     pub conversation: Option<String>,

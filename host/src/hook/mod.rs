@@ -2,31 +2,29 @@
 
 mod identity;
 mod input;
-mod work;
 
 use std::fs;
 use std::sync::Arc;
 
+use docket_engine::base::failure::Result;
+use docket_engine::base::home::{Home, write_atomically};
+use docket_engine::base::{digest, limits};
+use docket_engine::service::identity::Caller;
+use docket_engine::service::open_work::{self, Work};
+use docket_engine::service::{Docket, Request};
 pub use identity::callers;
 pub use input::Input;
 
-use crate::caller::Caller;
-use crate::docket::Docket;
-use crate::failure::Result;
-use crate::home::{Home, write_atomically};
 use crate::setup::Client;
-use crate::tools::Request;
-use crate::{digest, limits};
-use work::Work;
 
 /// The work of one identity, which may be at home in more than one project.
 async fn gather(docket: &Arc<Docket>, callers: &[Caller], with_waiting: bool) -> Result<Vec<Work>> {
     let (mut all, mut projects) = (vec![], vec![]);
     for caller in callers {
-        let call = Request::unmetered(docket.clone(), caller.clone()).enter().await?;
-        if !projects.contains(&call.resolved.found.project.key) {
-            projects.push(call.resolved.found.project.key);
-            all.extend(work::of(&call, with_waiting)?);
+        let call = Request::new(docket.clone(), caller.clone()).enter().await?;
+        if !projects.contains(&call.project().key) {
+            projects.push(call.project().key);
+            all.extend(open_work::of(&call, with_waiting)?);
         }
     }
     all.sort_by_key(|work| !work.holds_back);

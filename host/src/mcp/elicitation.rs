@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use docket_engine::service::tasks::{Dialog, Form};
 use rmcp::model::{
     CallToolRequestParams, ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction, InputRequest,
     InputRequiredResult,
@@ -9,13 +10,11 @@ use rmcp::model::{
 use serde_json::json;
 
 use super::{Context, is_stateless_revision};
-use crate::failure::Failure;
-use crate::tools::elicitation::{Elicitation, Form};
 
 const FIELD: &str = "answer";
 
 /// The answer is free text even with options, because the person may know better than any of them.
-fn request(Form { message, options }: Form) -> ElicitRequestParams {
+fn request(Form { message, options, .. }: Form) -> ElicitRequestParams {
     let mut field = json!({"type": "string", "title": "Answer"});
     if !options.is_empty() {
         field["description"] = format!("One of: {}. Or your own words.", options.join(", ")).into();
@@ -29,14 +28,14 @@ fn answer(result: ElicitResult) -> Option<String> {
     content[FIELD].as_str().filter(|answer| !answer.trim().is_empty()).map(String::from)
 }
 
-pub fn offered(call: &CallToolRequestParams, context: &Context) -> Elicitation {
+pub fn offered(call: &CallToolRequestParams, context: &Context) -> Dialog {
     let capability = context.client_capabilities().and_then(|capabilities| capabilities.elicitation);
     if !capability.is_some_and(|modes| modes.form.is_some() || modes.url.is_none()) {
-        return Elicitation::Unsupported;
+        return Dialog::Unsupported;
     }
     if !is_stateless_revision(context) {
         let peer = context.peer.clone();
-        return Elicitation::Live(Arc::new(move |form| {
+        return Dialog::Live(Arc::new(move |form| {
             let peer = peer.clone();
             Box::pin(async move { answer(peer.create_elicitation(request(form)).await.ok()?) })
         }));
@@ -47,14 +46,14 @@ pub fn offered(call: &CallToolRequestParams, context: &Context) -> Elicitation {
                 .input_responses
                 .as_ref()
                 .and_then(|replies| serde_json::from_value(replies.get(FIELD)?.clone()).ok());
-            Elicitation::Replied { decision_id: decision_id.clone(), answer: reply.and_then(answer) }
+            Dialog::Replied { decision_id: decision_id.clone(), answer: reply.and_then(answer) }
         }
-        None => Elicitation::ByRetry,
+        None => Dialog::ByRetry,
     }
 }
 
-pub fn input_required(failure: &Failure) -> InputRequiredResult {
-    let (form, decision_id) = Form::from_failure(failure);
+pub fn input_required(form: Form) -> InputRequiredResult {
+    let decision_id = form.decision_id.clone();
     let asked = InputRequest::Elicitation(ElicitRequest::new(request(form)));
     InputRequiredResult::new(Some([(FIELD.to_owned(), asked)].into()), Some(decision_id))
 }

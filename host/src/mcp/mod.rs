@@ -1,29 +1,23 @@
 //! The MCP front end: one handler, behind two transports.
 
-mod admission;
 mod elicitation;
 pub mod http;
 pub mod stdio;
+pub mod workflow;
 
 use std::sync::{Arc, LazyLock};
 
+use docket_engine::base::failure::{Failure, Result, STORE_CORRUPT, WRITER_BUSY};
+use docket_engine::service::{Docket, prompts};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ErrorCode, Implementation, InitializeRequestParams,
-    InitializeResult, ListToolsResult, PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig, Tool,
-};
-use rmcp::model::{
-    GetPromptRequestParams, GetPromptResponse, GetPromptResult, ListPromptsResult, Prompt, PromptMessage, Role,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ErrorCode, GetPromptRequestParams, GetPromptResponse,
+    GetPromptResult, Implementation, InitializeRequestParams, InitializeResult, ListPromptsResult, ListToolsResult,
+    PaginatedRequestParams, Prompt, PromptMessage, ProtocolVersion, Role, ServerCapabilities, ServerConfig, Tool,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
-pub use admission::{Denied, Gate, Peer};
-
-use crate::caller::Caller;
-use crate::docket::Docket;
-use crate::failure::{Failure, Result, STORE_CORRUPT, WRITER_BUSY};
-use crate::tools::elicitation::INPUT_REQUIRED;
-use crate::{prompts, tools};
+use crate::tools::{self, Connection, Reply};
 
 type Context = RequestContext<RoleServer>;
 
@@ -40,15 +34,15 @@ static INFO: LazyLock<ServerConfig> = LazyLock::new(|| {
 });
 
 /// How a transport knows who is at the other end.
-trait Door: Send + Sync + 'static {
+trait Transport: Send + Sync + 'static {
     fn greet(&self, client: &str, context: &Context) -> impl Future<Output = ()> + Send;
 
-    fn caller(&self, context: &Context) -> impl Future<Output = Result<Caller>> + Send;
+    fn connection(&self, context: &Context) -> impl Future<Output = Result<Connection>> + Send;
 }
 
 struct Handler<D> {
     docket: Arc<Docket>,
-    door: D,
+    transport: D,
 }
 
 fn is_stateless_revision(context: &Context) -> bool {
@@ -64,7 +58,7 @@ fn protocol_error(failure: &Failure, tool: &str, context: &Context) -> Option<Er
     Some(ErrorData::new(ErrorCode(code), failure.to_string(), Some(data)))
 }
 
-impl<D: Door> ServerHandler for Handler<D> {
+impl<D: Transport> ServerHandler for Handler<D> {
     fn get_info(&self) -> ServerConfig {
         INFO.clone()
     }
@@ -74,7 +68,7 @@ impl<D: Door> ServerHandler for Handler<D> {
         request: InitializeRequestParams,
         context: Context,
     ) -> Result<InitializeResult, ErrorData> {
-        self.door.greet(&request.client_info.name, &context).await;
+        self.transport.greet(&request.client_info.name, &context).await;
         context.peer.set_peer_info(request.clone());
         self.negotiate_initialize(&request)
     }
@@ -109,30 +103,29 @@ impl<D: Door> ServerHandler for Handler<D> {
         _: Option<PaginatedRequestParams>,
         context: Context,
     ) -> Result<ListToolsResult, ErrorData> {
-        let caller = self
-            .door
-            .caller(&context)
+        let connection = self
+            .transport
+            .connection(&context)
             .await
             .map_err(|failure| ErrorData::invalid_request(failure.to_string(), Some(failure.to_json())))?;
-        let visible = Box::pin(tools::visible(self.docket.clone(), caller)).await;
+        let visible = Box::pin(tools::visible(self.docket.clone(), connection)).await;
         Ok(ListToolsResult::with_all_items(
             visible.iter().map(|tool| Tool::new(tool.name, tool.description, tool.schema.clone())).collect(),
         ))
     }
 
     async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
-        let elicitation =
+        let dialog =
             if request.name == "ask_human" { elicitation::offered(&request, &context) } else { Default::default() };
         let CallToolRequestParams { name, arguments, .. } = request;
-        let outcome = match self.door.caller(&context).await {
-            Ok(caller) => {
+        let outcome = match self.transport.connection(&context).await {
+            Ok(connection) => {
                 tools::invoke(
                     self.docket.clone(),
-                    caller,
-                    &name,
-                    arguments.unwrap_or_default(),
+                    connection,
+                    (&name, arguments.unwrap_or_default()),
                     context.ct.clone(),
-                    elicitation,
+                    dialog,
                 )
                 .await
             }
@@ -140,10 +133,8 @@ impl<D: Door> ServerHandler for Handler<D> {
         };
         tracing::debug!(tool = ?name, refused = outcome.as_ref().err().map(|failure| failure.code.as_str()), "call");
         match outcome {
-            Ok(reply) => Ok(CallToolResult::structured(reply).into()),
-            Err(failure) if failure.is(INPUT_REQUIRED) => {
-                Ok(CallToolResponse::InputRequired(elicitation::input_required(&failure)))
-            }
+            Ok(Reply::Json(reply)) => Ok(CallToolResult::structured(reply).into()),
+            Ok(Reply::Question(form)) => Ok(CallToolResponse::InputRequired(elicitation::input_required(form))),
             Err(failure) => match protocol_error(&failure, &name, &context) {
                 Some(error) => Err(error),
                 None => Ok(CallToolResult::structured_error(failure.to_json()).into()),

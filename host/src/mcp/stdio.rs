@@ -6,6 +6,12 @@ use std::sync::Arc;
 use std::task::{self, Poll};
 use std::time::Duration;
 
+use docket_engine::base::failure::{Failure, Result};
+use docket_engine::base::limits;
+use docket_engine::model::HUMAN;
+use docket_engine::service::Docket;
+use docket_engine::service::identity::{Caller, Identity, Origin, Seat, SeatHolder, WorkingDirectory, token};
+use docket_engine::service::projects::{hints, parse_directory};
 use parking_lot::Mutex;
 use rmcp::ServiceExt;
 use rmcp::transport::async_rw::AsyncRwTransport;
@@ -13,13 +19,8 @@ use tokio::io::{AsyncRead, ReadBuf};
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
-use super::{Context, Door, Handler, is_stateless_revision};
-use crate::caller::{Caller, HUMAN, Identity, Origin, Seat, Tenant, Whereabouts, token};
-use crate::docket::Docket;
-use crate::failure::{Failure, Result};
-use crate::limits;
-use crate::project::{hints, parse_directory};
-use crate::tools::ToolSets;
+use super::{Context, Handler, Transport, is_stateless_revision};
+use crate::tools::{Connection, ToolSets};
 
 const ROOTS_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -30,7 +31,7 @@ pub struct Options {
     pub tools: ToolSets,
 }
 
-struct StdioDoor {
+struct StdioTransport {
     docket: Arc<Docket>,
     options: Options,
     secret: Option<String>,
@@ -41,22 +42,22 @@ struct StdioDoor {
     asked_for_roots: OnceCell<()>,
 }
 
-impl StdioDoor {
+impl StdioTransport {
     async fn seat(&self, client: &str) -> Result<Arc<Seat>> {
         let take = || async {
             let (docket, directory) = (self.docket.clone(), self.started_in.clone().unwrap_or_default());
-            let tenant = Tenant {
+            let holder = SeatHolder {
                 client: client.into(),
                 role: self.options.role.clone(),
-                worktree: crate::project::worktree_of(&directory).unwrap_or(directory.clone()),
+                worktree: docket_engine::service::projects::worktree_of(&directory).unwrap_or(directory.clone()),
                 directory,
                 conversation: hints::conversation(),
-                parent: crate::platform::parent_process(),
+                parent: docket_engine::base::platform::parent_process(),
                 pin: self.options.pin.clone(),
                 agent: self.options.agent.clone(),
                 token: self.secret.as_deref().map(token::hash),
             };
-            tokio::task::spawn_blocking(move || Seat::take(&docket.home, tenant).map(Arc::new)).await?
+            tokio::task::spawn_blocking(move || Seat::take(&docket.home, holder).map(Arc::new)).await?
         };
         self.seat.get_or_try_init(take).await.cloned()
     }
@@ -79,7 +80,7 @@ impl StdioDoor {
     }
 }
 
-impl Door for StdioDoor {
+impl Transport for StdioTransport {
     /// A seat is taken at the start. Taken later, it could be that of a window that died meanwhile.
     async fn greet(&self, client: &str, _: &Context) {
         if let Err(failure) = self.seat(client).await {
@@ -87,13 +88,11 @@ impl Door for StdioDoor {
         }
     }
 
-    async fn caller(&self, context: &Context) -> Result<Caller> {
+    async fn connection(&self, context: &Context) -> Result<Connection> {
         self.asked_for_roots.get_or_init(|| self.follow_roots(context)).await;
-        let token = match (self.origin.token(&self.docket).await?, &self.secret) {
+        let token = match (self.docket.agents_token(&self.origin).await?, &self.secret) {
             // An agent started from the human's shell inherits the human's token, and is still an agent.
-            (None, Some(secret)) => {
-                Some(token::verify(&self.docket.store, secret).await?).filter(|token| token.role != HUMAN)
-            }
+            (None, Some(secret)) => Some(self.docket.token(secret).await?).filter(|token| token.role != HUMAN),
             (agents, _) => agents,
         };
         let Options { agent, role, pin, tools } = &self.options;
@@ -111,14 +110,8 @@ impl Door for StdioDoor {
                 }
             }
         };
-        Ok(Caller {
-            identity,
-            role,
-            pin,
-            whereabouts: Whereabouts::Process(self.directory.clone()),
-            is_hub: false,
-            tools: *tools,
-        })
+        let directory = WorkingDirectory::Process(self.directory.clone());
+        Ok(Connection { caller: Caller { identity, role, pin, directory, is_hub: false }, tools: *tools })
     }
 }
 
@@ -145,7 +138,7 @@ impl<R: AsyncRead + Unpin> AsyncRead for Input<R> {
 
 pub async fn run(docket: Arc<Docket>, options: Options, interrupted: CancellationToken) -> Result {
     let started_in = hints::from_environment().or_else(hints::working_directory);
-    let door = StdioDoor {
+    let own = StdioTransport {
         docket: docket.clone(),
         options,
         secret: token::from_environment(),
@@ -159,7 +152,7 @@ pub async fn run(docket: Arc<Docket>, options: Options, interrupted: Cancellatio
     let input = Input { reader, at_end: docket.stopping.clone() };
     let transport = AsyncRwTransport::new_server(input, writer).with_max_line_length(limits::REQUEST_BYTES);
     let stopping = docket.stopping.clone();
-    match (Handler { docket, door }).serve_with_ct(transport, interrupted).await {
+    match (Handler { docket, transport: own }).serve_with_ct(transport, interrupted).await {
         Ok(service) => service.waiting().await.map(drop).map_err(Failure::from),
         Err(_) if stopping.is_cancelled() => Ok(()),
         Err(error) => Err(Failure::new(

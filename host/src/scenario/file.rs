@@ -5,14 +5,14 @@ use std::fmt::{self, Display};
 use std::fs;
 use std::path::Path;
 
+use docket_engine::base::failure::{At, Failure, Result};
+use docket_engine::base::limits;
+use docket_engine::model::{Attribute, HUMAN};
+use docket_engine::service::identity::DEFAULT_ROLE;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::caller::{self, DEFAULT_ROLE, HUMAN};
-use crate::failure::{At, Failure, Result};
-use crate::limits;
-use crate::policy::types::Attribute;
 use crate::tools::Object;
 
 const USUAL_START: &str = "2030-01-07T09:00:00Z";
@@ -21,7 +21,7 @@ pub struct Scenario {
     pub start: u64,
     pub settings: Vec<Attribute>,
     pub rule_settings: Vec<Attribute>,
-    roles: BTreeMap<String, String>,
+    pub roles: BTreeMap<String, String>,
     pub steps: Vec<Step>,
 }
 
@@ -135,13 +135,10 @@ impl Scenario {
             return Err(Failure::too_large("A scenario", limits::REQUEST_BYTES, "Split it into several."));
         }
         let text = fs::read_to_string(file).at(file)?;
-        let written: WrittenScenario =
-            crate::typed_json::parse(&text).map_err(|error| invalid(format_args!("It is not a scenario: {error}.")))?;
+        let written: WrittenScenario = docket_engine::base::typed_json::parse(&text)
+            .map_err(|error| invalid(format_args!("It is not a scenario: {error}.")))?;
         if written.steps.is_empty() {
             return Err(invalid("It has no steps."));
-        }
-        for role in written.roles.values().filter(|role| *role != HUMAN) {
-            caller::agent_role(Some(role))?;
         }
         let start = written.start.as_deref().unwrap_or(USUAL_START).parse::<Timestamp>().ok();
         let start = start.and_then(|start| u64::try_from(start.as_millisecond()).ok());

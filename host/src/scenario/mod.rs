@@ -3,21 +3,19 @@
 mod file;
 mod names;
 mod pattern;
-mod stage;
+mod world;
 
 use std::sync::Arc;
 
-use serde::Serialize;
-use serde_json::Value;
-
+use docket_engine::base::failure::Result;
+use docket_engine::sandbox::Components;
 pub use file::Scenario;
-pub use stage::Components;
-
-use crate::failure::Result;
-use crate::policy::Library;
 use file::{Action, ToolCall};
 use names::Names;
-use stage::Stage;
+use serde::Serialize;
+use serde_json::{Value, json};
+pub use world::UnderTest;
+use world::World;
 
 /// The first step that did not go as written. Later ones build on it, so they are not played.
 #[derive(Serialize)]
@@ -32,24 +30,24 @@ pub struct Mismatch {
 }
 
 /// It sets this process's clock, so play one at a time, and never in a server.
-pub async fn play(scenario: &Scenario, components: &Components, library: Arc<Library>) -> Result<Option<Mismatch>> {
-    let stage = Stage::set(scenario, components, library).await?;
-    let outcome = play_on(&stage, scenario).await;
-    stage.strike().await;
+pub async fn play(scenario: &Scenario, tested: &UnderTest, components: Arc<Components>) -> Result<Option<Mismatch>> {
+    let world = World::new(scenario, tested, components).await?;
+    let outcome = play_on(&world, scenario).await;
+    world.docket.close().await;
     outcome
 }
 
-async fn play_on(stage: &Stage, scenario: &Scenario) -> Result<Option<Mismatch>> {
+async fn play_on(world: &World, scenario: &Scenario) -> Result<Option<Mismatch>> {
     let mut names = Names::default();
     for (index, step) in scenario.steps.iter().enumerate() {
         let in_step = |failure| file::in_step(index, &failure);
         let (outcome, name) = match &step.action {
             Action::Call(ToolCall { who, tool, arguments, name }) => {
                 let arguments = names.fill_fields(arguments).map_err(in_step)?;
-                (stage.call(who, scenario.role_of(who), tool, arguments).await, name.as_ref())
+                (world.call(who, scenario.role_of(who), tool, arguments).await, name.as_ref())
             }
-            Action::PassSeconds(seconds) => (stage.pass_time(*seconds).await, None),
-            Action::Set(settings) => (stage.change_settings(settings.clone()).await, None),
+            Action::PassSeconds(seconds) => (world.pass_time(*seconds).await.map(|()| json!({})), None),
+            Action::Set(settings) => (world.change_settings(settings).await.map(|()| json!({})), None),
         };
         let wanted = Value::Object(names.fill_fields(&step.fields).map_err(in_step)?);
         let is_refusal = outcome.is_err();

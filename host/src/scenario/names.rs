@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
+use docket_engine::base::failure::Result;
 use serde_json::Value;
 
 use super::file::invalid;
-use crate::failure::Result;
 use crate::tools::Object;
 
 /// A reply about a review can also name its task, so the order matters.

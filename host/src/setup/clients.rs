@@ -4,14 +4,13 @@ use std::env;
 use std::path::PathBuf;
 
 use clap::ValueEnum;
+use docket_engine::base::text::BYTE_ORDER_MARK;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::edit::Edit;
 use super::json::{Hook, Server};
 use super::{Site, wording};
-
-use crate::text::BYTE_ORDER_MARK;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum, Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use docket_engine::base::text::BYTE_ORDER_MARK;
+
 use super::json::{Hook, Server};
 use super::section::Section;
 use super::toml;
-use crate::text::BYTE_ORDER_MARK;
 
 /// The new text, or why the old one cannot be changed. A file that is absent has empty text.
 pub type Edited = Result<String, String>;

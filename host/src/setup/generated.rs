@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use docket_engine::base::failure::Result;
+use docket_engine::repo::Git;
+
 use super::{Plan, Site};
-use crate::failure::Result;
-use crate::git::Git;
 
 /// The id that this text would have if it were committed at `path`.
 async fn blob_id(root: &Path, path: &str, text: &str) -> Result<String> {

@@ -3,14 +3,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use docket_engine::base::failure::Result;
+use docket_engine::base::platform;
+use docket_engine::repo::Git;
+use docket_engine::service::projects::Place;
+
 use super::Site;
 use super::edit::{Edit, Piece, Want};
 use super::plan::{File, Plan, real_path, refusal};
 use super::section::{SHEBANG, Section};
-use crate::failure::Result;
-use crate::git::Git;
-use crate::platform;
-use crate::project::Place;
 
 const PRE_PUSH: &str = "pre-push";
 const NAMES: [&str; 3] = ["pre-commit", "pre-merge-commit", PRE_PUSH];

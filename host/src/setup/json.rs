@@ -1,11 +1,11 @@
 //! Entries in a client's JSON, which may have comments and trailing commas.
 
+use docket_engine::base::typed_json::node;
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode};
 use serde_json::{Value, json};
 
 use super::edit::Edited;
-use crate::ledger_files::node;
 
 const NAME: &str = "docket";
 const HOOKS: &str = "hooks";

@@ -13,17 +13,15 @@ mod wording;
 
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
-
 pub use clients::{Client, Reviewer, find_program};
+use docket_engine::base::failure::Result;
+use docket_engine::base::home::Home;
+use docket_engine::service::Project;
+use docket_engine::service::projects::Place;
+use edit::{Edit, Piece, Want};
 pub use generated::{branch_tips, generated_blobs};
 pub use plan::Plan;
-
-use crate::failure::Result;
-use crate::home::Home;
-use crate::project::Place;
-use crate::store::Project;
-use edit::{Edit, Piece, Want};
+use serde_json::json;
 
 const CONFIG: &str = ".docket/config.json";
 

@@ -4,12 +4,13 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use docket_engine::base::failure::{At, Failure, Result};
+use docket_engine::base::home::{Home, remove_if_present, replace_users_file};
+use docket_engine::base::platform;
+
 use super::Site;
 use super::edit::{Edit, Piece, Want};
 use super::record::Record;
-use crate::failure::{At, Failure, Result};
-use crate::home::{Home, remove_if_present, replace_users_file};
-use crate::platform;
 
 const LINKS_FOLLOWED: usize = 40;
 

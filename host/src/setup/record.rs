@@ -3,11 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use docket_engine::base::digest;
+use docket_engine::base::failure::{Failure, Result};
+use docket_engine::base::home::{Home, remove_if_present, write_atomically};
 use serde::{Deserialize, Serialize};
-
-use crate::digest;
-use crate::failure::{Failure, Result};
-use crate::home::{Home, remove_if_present, write_atomically};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Record {

@@ -1,11 +1,11 @@
 //! What init writes for agents to read.
 
 use clap::ValueEnum;
+use docket_engine::base::text::BYTE_ORDER_MARK;
+use docket_engine::service::prompts;
 
 use super::Reviewer;
 use super::section::Section;
-use crate::prompts;
-use crate::text::BYTE_ORDER_MARK;
 
 const BEGIN: &str = "<!-- docket:begin";
 const END: &str = "<!-- docket:end -->";

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use docket_engine::base::failure::{Failure, Result, bounded, quoted};
+use docket_engine::base::limits;
+use docket_engine::service::{Diff, KeyCursor, Limit, Timeout};
 use serde_json::{Map, Value, json};
-
-use crate::failure::{Failure, Result, quoted};
-use crate::limits;
 
 pub type Object = Map<String, Value>;
 
@@ -44,10 +44,9 @@ fn wrong(name: &str, value: &Value, wanted: &str) -> Failure {
     Failure::invalid(format!("{name} cannot be {shown}."), format!("Pass {wanted}."))
 }
 
-fn text_within(name: &str, value: Value, limit: usize, hint: &str) -> Result<String> {
+fn text(value: Value) -> String {
     // Some clients parse a string that looks like JSON before they send it.
-    let text = if let Value::String(text) = value { text } else { value.to_string() };
-    if text.len() > limit { Err(Failure::too_large(name, limit, hint)) } else { Ok(text) }
+    if let Value::String(text) = value { text } else { value.to_string() }
 }
 
 fn number(value: &Value) -> Option<f64> {
@@ -63,12 +62,9 @@ impl Argument for String {
     }
 
     fn decode(name: &str, value: Value) -> Result<Self> {
-        text_within(name, value, limits::TEXT_BYTES, "Shorten it.")
+        bounded(name, text(value))
     }
 }
-
-/// Text with a diff's higher limit.
-pub struct Diff(pub String);
 
 impl Argument for Diff {
     fn schema() -> Value {
@@ -76,7 +72,8 @@ impl Argument for Diff {
     }
 
     fn decode(name: &str, value: Value) -> Result<Self> {
-        text_within(name, value, limits::DIFF_BYTES, "Split the change into several reviews.").map(Self)
+        let too_large = || Failure::too_large(name, limits::DIFF_BYTES, "Split the change into several reviews.");
+        Some(text(value)).filter(|diff| diff.len() <= limits::DIFF_BYTES).map(Self).ok_or_else(too_large)
     }
 }
 
@@ -117,9 +114,6 @@ macro_rules! whole_number_arguments {
 
 whole_number_arguments!(u32, i64);
 
-/// How long a wait may last.
-pub struct Timeout(pub Duration);
-
 impl Argument for Timeout {
     const IS_REQUIRED: bool = false;
 
@@ -141,12 +135,9 @@ impl Argument for Timeout {
     }
 
     fn when_absent(_: &str) -> Result<Self> {
-        Ok(Self(limits::DEFAULT_WAIT))
+        Ok(Self::default())
     }
 }
-
-/// How many rows a page has.
-pub struct Limit(pub usize);
 
 impl Argument for Limit {
     const IS_REQUIRED: bool = false;
@@ -156,19 +147,13 @@ impl Argument for Limit {
     }
 
     fn decode(name: &str, value: Value) -> Result<Self> {
-        match u32::decode(name, value)? {
-            0 => Self::when_absent(name),
-            rows => Ok(Self(rows.min(limits::PAGE_ROWS) as usize)),
-        }
+        u32::decode(name, value).map(Self::new)
     }
 
     fn when_absent(_: &str) -> Result<Self> {
-        Ok(Self(limits::DEFAULT_PAGE_ROWS as usize))
+        Ok(Self::default())
     }
 }
-
-/// The cursor of a list that is in the order of its rows' keys.
-pub struct KeyCursor(pub i64);
 
 impl Argument for KeyCursor {
     fn schema() -> Value {
@@ -233,93 +218,106 @@ impl<T: Argument> Argument for Vec<T> {
 }
 
 pub struct Field {
-    pub name: &'static str,
-    pub description: &'static str,
-    pub is_required: bool,
-    pub schema: fn() -> Value,
+    name: &'static str,
+    description: &'static str,
+    is_required: bool,
+    schema: fn() -> Value,
 }
 
-/// A tool's arguments, or an object among them.
-pub trait Arguments: Sized {
-    const FIELDS: &[Field];
-
-    fn take_from(arguments: &mut Object) -> Result<Self>;
-}
-
-pub fn decode<A: Arguments>(mut arguments: Object) -> Result<A> {
-    // A misspelt argument would otherwise be lost without a word.
-    let is_known = |name: &str| SHARED.contains(&name) || A::FIELDS.iter().any(|field| field.name == name);
-    if let Some((unknown, _)) = arguments.iter().find(|(name, value)| !is_known(name) && !value.is_null()) {
-        let names: Vec<_> = A::FIELDS.iter().map(|field| field.name).collect();
-        let hint = if names.is_empty() {
-            "Pass no arguments.".into()
-        } else {
-            format!("The arguments are {}.", names.join(", "))
-        };
-        return Err(Failure::invalid(format!("There is no argument {}.", quoted(unknown)), hint));
+impl Field {
+    pub fn new<T: Argument>(name: &'static str, description: &'static str) -> Self {
+        Self { name, description, is_required: T::IS_REQUIRED, schema: T::schema }
     }
-    A::take_from(&mut arguments)
+
+    /// Takes its type from the field of a request that `_field` picks.
+    pub fn like<A, T: Argument>(_field: fn(&A) -> &T, name: &'static str, description: &'static str) -> Self {
+        Self::new::<T>(name, description)
+    }
 }
 
-pub fn schema(fields: &[Field]) -> Object {
-    let property = |field: &Field| {
-        let mut schema = (field.schema)();
-        if !field.description.is_empty() {
-            schema["description"] = field.description.into();
+/// How the arguments of a tool, or an object among them, become the request `A`.
+pub struct Shape<A> {
+    pub fields: Vec<Field>,
+    pub take: fn(&mut Object) -> Result<A>,
+}
+
+impl<A> Shape<A> {
+    /// Also lists these text arguments, which are about the call and not the request.
+    pub fn and(mut self, names: &[&'static str]) -> Self {
+        self.fields.extend(names.iter().map(|name| Field::new::<Option<String>>(name, "")));
+        self
+    }
+
+    pub fn decode(&self, mut arguments: Object) -> Result<A> {
+        // A misspelt argument would otherwise be lost without a word.
+        let is_known = |name: &str| SHARED.contains(&name) || self.fields.iter().any(|field| field.name == name);
+        if let Some((unknown, _)) = arguments.iter().find(|(name, value)| !is_known(name) && !value.is_null()) {
+            let names: Vec<_> = self.fields.iter().map(|field| field.name).collect();
+            let hint = if names.is_empty() {
+                "Pass no arguments.".into()
+            } else {
+                format!("The arguments are {}.", names.join(", "))
+            };
+            return Err(Failure::invalid(format!("There is no argument {}.", quoted(unknown)), hint));
         }
-        (field.name.to_owned(), schema)
-    };
-    let mut schema = Object::from_iter([
-        ("type".into(), "object".into()),
-        ("properties".into(), Value::Object(fields.iter().map(property).collect())),
-    ]);
-    let required: Vec<_> = fields.iter().filter(|field| field.is_required).map(|field| field.name).collect();
-    if !required.is_empty() {
-        schema.insert("required".into(), required.into());
-    }
-    schema
-}
-
-impl<A: Arguments> Argument for A {
-    fn schema() -> Value {
-        schema(A::FIELDS).into()
+        (self.take)(&mut arguments)
     }
 
-    fn decode(name: &str, value: Value) -> Result<Self> {
+    pub fn decode_inner(&self, name: &str, value: Value) -> Result<A> {
         match unquote(value) {
-            Value::Object(fields) => decode(fields),
+            Value::Object(fields) => self.decode(fields),
             other => Err(wrong(name, &other, "objects with the fields in the schema")),
         }
     }
-}
 
-/// A field's name without the `r#` that a keyword needs.
-pub const fn plain(name: &'static str) -> &'static str {
-    if let [b'r', b'#', ..] = name.as_bytes() { name.split_at(2).1 } else { name }
-}
-
-/// Declares a struct of arguments. `= "text"` describes one in the schema.
-macro_rules! arguments {
-    ($visibility:vis struct $name:ident { $($field:ident: $kind:ty $(= $description:literal)?,)* }) => {
-        $visibility struct $name {
-            $(pub $field: $kind,)*
-        }
-
-        impl $crate::tools::arguments::Arguments for $name {
-            const FIELDS: &[$crate::tools::arguments::Field] = &[$($crate::tools::arguments::Field {
-                name: $crate::tools::arguments::plain(stringify!($field)),
-                description: concat!("" $(, $description)?),
-                is_required: <$kind as $crate::tools::arguments::Argument>::IS_REQUIRED,
-                schema: <$kind as $crate::tools::arguments::Argument>::schema,
-            },)*];
-
-            fn take_from(_arguments: &mut $crate::tools::arguments::Object) -> $crate::failure::Result<Self> {
-                Ok(Self { $($field: $crate::tools::arguments::take(_arguments, $crate::tools::arguments::plain(stringify!($field)))?,)* })
+    pub fn schema(&self) -> Object {
+        let property = |field: &Field| {
+            let mut schema = (field.schema)();
+            if !field.description.is_empty() {
+                schema["description"] = field.description.into();
             }
+            (field.name.to_owned(), schema)
+        };
+        let properties = Value::Object(self.fields.iter().map(property).collect());
+        let mut schema = Object::from_iter([("type".into(), "object".into()), ("properties".into(), properties)]);
+        let required: Vec<_> = self.fields.iter().filter(|field| field.is_required).map(|field| field.name).collect();
+        if !required.is_empty() {
+            schema.insert("required".into(), required.into());
+        }
+        schema
+    }
+}
+
+/// Makes a [`Shape`]. `= "text"` describes an argument in the schema.
+///
+/// `Request { field, other as name }` takes each field of a service's request from the argument of its
+/// name. `|argument: Type| request` is for a request that has another form than its arguments.
+macro_rules! arguments {
+    (|$($name:ident: $kind:ty $(= $description:literal)?),+| $request:expr) => {
+        $crate::tools::arguments::Shape {
+            fields: vec![$($crate::tools::arguments::Field::new::<$kind>(stringify!($name), concat!("" $(, $description)?))),+],
+            take: |given| {
+                $(let $name: $kind = $crate::tools::arguments::take(given, stringify!($name))?;)+
+                Ok($request)
+            },
+        }
+    };
+    ($request:path { $($field:ident $(as $name:ident)? $(= $description:literal)?),+ $(,)? }) => {
+        $crate::tools::arguments::Shape {
+            fields: vec![$($crate::tools::arguments::Field::like(
+                |request: &$request| &request.$field,
+                [$(stringify!($name),)? stringify!($field)][0],
+                concat!("" $(, $description)?),
+            )),+],
+            take: |given| {
+                type Request = $request;
+                Ok(Request { $($field: $crate::tools::arguments::take(given, [$(stringify!($name),)? stringify!($field)][0])?),+ })
+            },
         }
     };
 }
-
 pub(crate) use arguments;
 
-arguments! { pub struct Nothing {} }
+pub fn nothing() -> Shape<()> {
+    Shape { fields: vec![], take: |_| Ok(()) }
+}

@@ -1,37 +1,31 @@
-//! The tools. MCP and the command line both call them through [`invoke`].
+//! The MCP tools. Each decodes its arguments, calls one service, and returns that one's reply as JSON.
 
 mod arguments;
-mod call;
-mod claiming;
-mod custom;
-pub mod elicitation;
 mod general;
-pub mod inbox;
-pub mod ledger;
-mod motion;
-mod pool;
+mod ledger;
 pub mod reference;
-pub mod reviews;
-pub mod search;
-pub mod tasks;
-mod waiting;
+mod reviews;
+mod search;
+mod tasks;
 
 use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 
+pub use arguments::Object;
+use arguments::Shape;
+use docket_engine::base::failure::{Failure, Result, quoted};
+use docket_engine::service::identity::Caller;
+use docket_engine::service::projects::Named;
+use docket_engine::service::runner::pool;
+use docket_engine::service::tasks::{Dialog, Form};
+use docket_engine::service::{Call, Docket, Request};
 use futures_util::future::BoxFuture;
+use serde::Serialize;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-pub use arguments::Object;
-pub use call::{Call, Request, find, renew_leases};
-pub use general::store_health;
-
-use crate::caller::Caller;
-use crate::docket::Docket;
-use crate::failure::{Failure, Result, quoted};
-use arguments::{Argument, Arguments};
-use elicitation::Elicitation;
+/// With this argument, a repeat of a call returns the first one's result.
+const ONCE: &str = "idempotency_key";
 
 /// The sets that `--tools` and `?tools=` choose from. Tools in no set are always on.
 const SETS: [&str; 4] = ["reviews", "tasks", "ledger", "search"];
@@ -71,118 +65,144 @@ impl ToolSets {
     }
 }
 
-type Handler = Box<dyn Fn(Request, Object) -> BoxFuture<'static, Result<Value>> + Send + Sync>;
+/// A caller, and the tools that it is offered.
+#[derive(Clone)]
+pub struct Connection {
+    pub caller: Caller,
+    pub tools: ToolSets,
+}
+
+pub enum Reply {
+    Json(Value),
+    /// The client is to put this to its user, and call again.
+    Question(Form),
+}
+
+fn json(reply: impl Serialize) -> Result<Reply> {
+    serde_json::to_value(reply).map(Reply::Json).map_err(Failure::internal)
+}
+
+type Handler = Box<dyn Fn(Request, Object, Dialog) -> BoxFuture<'static, Result<Reply>> + Send + Sync>;
 
 pub struct Tool {
     pub name: &'static str,
     pub set: Option<&'static str>,
     pub description: &'static str,
     /// The policy's command behind it. A role that may not send that is not shown the tool.
-    pub action: Option<&'static str>,
+    action: Option<&'static str>,
+    /// It is shown only to those who can manage the runner's reviewers.
+    needs_pool: bool,
     pub schema: Arc<Object>,
     handler: Handler,
 }
 
 impl Tool {
-    /// A tool that enters the caller's project itself, or must work even when that cannot be found.
-    fn bare<A, F>(
+    fn with_dialog<A, F>(
         name: &'static str,
         description: &'static str,
-        run: impl Fn(Request, A) -> F + Copy + Send + Sync + 'static,
+        shape: Shape<A>,
+        run: impl Fn(Request, A, Dialog) -> F + Copy + Send + Sync + 'static,
     ) -> Self
     where
-        A: Arguments + Send + 'static,
-        F: Future<Output = Result<Value>> + Send + 'static,
+        A: Send + 'static,
+        F: Future<Output = Result<Reply>> + Send + 'static,
     {
-        let handler: Handler =
-            Box::new(move |request, given| Box::pin(async move { run(request, arguments::decode(given)?).await }));
-        Self { name, set: None, description, action: None, schema: Arc::new(arguments::schema(A::FIELDS)), handler }
+        let schema = Arc::new(shape.schema());
+        let handler: Handler = Box::new(move |request, given, dialog| {
+            let given = shape.decode(given);
+            Box::pin(async move { run(request, given?, dialog).await })
+        });
+        Self { name, set: None, description, action: None, needs_pool: false, schema, handler }
     }
 
-    fn new<A, F>(name: &'static str, description: &'static str, run: fn(Call, A) -> F) -> Self
+    /// A tool whose service finds the caller's project itself, or must work even when that cannot be found.
+    fn bare<A, F, R>(name: &'static str, description: &'static str, run: fn(Request, A) -> F, shape: Shape<A>) -> Self
     where
-        A: Arguments + Send + 'static,
-        F: Future<Output = Result<Value>> + Send + 'static,
+        A: Send + 'static,
+        F: Future<Output = Result<R>> + Send + 'static,
+        R: Serialize,
     {
-        Self::bare(
+        Self::with_dialog(
             name,
             description,
-            move |request: Request, given| async move { run(request.enter().await?, given).await },
+            shape,
+            move |request, given, _| async move { json(run(request, given).await?) },
         )
+    }
+
+    fn new<A, F, R>(name: &'static str, description: &'static str, run: fn(Call, A) -> F, shape: Shape<A>) -> Self
+    where
+        A: Send + 'static,
+        F: Future<Output = Result<R>> + Send + 'static,
+        R: Serialize,
+    {
+        let enter_and_run =
+            move |request: Request, given, _| async move { json(run(request.enter().await?, given).await?) };
+        Self::with_dialog(name, description, shape, enter_and_run)
     }
 
     fn sends(self, action: &'static str) -> Self {
         Self { action: Some(action), ..self }
     }
 
-    /// Lists arguments that every tool takes in this one's schema.
-    fn shows(mut self, shared: &[&str]) -> Self {
-        for name in shared {
-            Arc::make_mut(&mut self.schema)["properties"][name] = String::schema();
-        }
-        self
+    fn for_pool(self) -> Self {
+        Self { needs_pool: true, ..self }
     }
 }
 
 pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
-    let in_set = |set, tools: Vec<Tool>| tools.into_iter().map(move |tool| Tool { set: Some(set), ..tool });
-    general::tools()
-        .into_iter()
-        .chain(in_set("reviews", reviews::tools()))
-        .chain(in_set("reviews", pool::tools()))
-        .chain(in_set("tasks", tasks::tools()))
-        .chain(in_set("ledger", ledger::tools()))
-        .chain(in_set("search", search::tools()))
-        .collect()
+    let sets = SETS.into_iter().zip([reviews::tools(), tasks::tools(), ledger::tools(), search::tools()]);
+    let in_sets = sets.flat_map(|(set, tools)| tools.into_iter().map(move |tool| Tool { set: Some(set), ..tool }));
+    general::tools().into_iter().chain(in_sets).collect()
 });
+
+/// Reads the arguments that every tool takes.
+fn request(docket: Arc<Docket>, caller: Caller, tool: &str, arguments: &Object) -> Result<Request> {
+    let peek = |name| arguments::peek(arguments, name);
+    let mut request =
+        Request::from_agent(docket, caller, peek("reviewer_id")?.or(peek("agent_type")?).or(peek("caller_id")?))?;
+    request.named = Named { project: peek("project")?, project_id: peek("project_id")? };
+    let Some(key) = peek(ONCE)? else { return Ok(request) };
+    let matters = |name: &str| !["wait", "timeout_s", "caller_id", "project", "project_id"].contains(&name);
+    let mut content: Vec<_> =
+        arguments.iter().filter(|(name, value)| matters(name) && !value.is_null() && *value != "").collect();
+    content.sort_by_key(|(name, _)| *name);
+    Ok(request.once(&key, &serde_json::json!([tool, content]).to_string()))
+}
 
 pub async fn invoke(
     docket: Arc<Docket>,
-    caller: Caller,
-    name: &str,
-    arguments: Object,
+    Connection { caller, tools }: Connection,
+    (name, arguments): (&str, Object),
     cancelled: CancellationToken,
-    elicitation: Elicitation,
-) -> Result<Value> {
-    let tool = TOOLS.iter().find(|tool| tool.name == name && caller.tools.includes(tool)).ok_or_else(|| {
-        Failure::new(
-            "unknown_tool",
-            format!("This connection has no tool {}.", quoted(name)),
-            "List the tools again; --tools or ?tools= may leave some out.",
-        )
+    dialog: Dialog,
+) -> Result<Reply> {
+    let tool = TOOLS.iter().find(|tool| tool.name == name && tools.includes(tool)).ok_or_else(|| {
+        let hint = "List the tools again; --tools or ?tools= may leave some out.";
+        Failure::new("unknown_tool", format!("This connection has no tool {}.", quoted(name)), hint)
     })?;
-    let request = Request::admit(docket, caller, tool.name, &arguments, cancelled)?;
-    (tool.handler)(Request { elicitation, ..request }, arguments).await
+    let mut request = request(docket, caller, tool.name, &arguments)?;
+    request.cancelled = cancelled;
+    (tool.handler)(request, arguments, dialog).await
+}
+
+/// Runs a tool for a caller in this process, which has no client to cancel it or to show a dialog.
+pub async fn call(docket: Arc<Docket>, caller: Caller, name: &str, arguments: Object) -> Result<Value> {
+    let connection = Connection { caller, tools: ToolSets::default() };
+    match invoke(docket, connection, (name, arguments), CancellationToken::new(), Dialog::Unsupported).await? {
+        Reply::Json(reply) => Ok(reply),
+        Reply::Question(_) => Err(Failure::internal("a question has no client to show it")),
+    }
 }
 
 /// The tools that a caller is shown. If its policy cannot say, that is all in its sets.
-pub async fn visible(docket: Arc<Docket>, caller: Caller) -> Vec<&'static Tool> {
-    let sets = caller.tools;
-    let (allowed, has_pool) = match Request::unmetered(docket, caller).enter().await {
-        Ok(call) => (call.actions().await, pool::require_pools(&call).is_ok()),
+pub async fn visible(docket: Arc<Docket>, Connection { caller, tools }: Connection) -> Vec<&'static Tool> {
+    let (allowed, has_pool) = match Request::new(docket, caller).enter().await {
+        Ok(call) => (call.actions().await, pool::is_manageable(&call).await),
         Err(_) => (None, false),
     };
     let is_allowed = |tool: &Tool| {
         tool.action.zip(allowed.as_ref()).is_none_or(|(action, allowed)| allowed.iter().any(|name| name == action))
     };
-    TOOLS
-        .iter()
-        .filter(|tool| sets.includes(tool) && is_allowed(tool) && (has_pool || !pool::NAMES.contains(&tool.name)))
-        .collect()
-}
-
-/// Adds a field to a reply, unless it has nothing to say.
-fn put(reply: &mut Value, key: &str, value: impl serde::Serialize) {
-    match serde_json::json!(value) {
-        Value::Null | Value::Bool(false) => {}
-        Value::Array(items) if items.is_empty() => {}
-        value => reply[key] = value,
-    }
-}
-
-/// Adds the fields of one object to another.
-pub fn merge(reply: &mut Value, more: Value) {
-    if let (Value::Object(reply), Value::Object(more)) = (reply, more) {
-        reply.extend(more);
-    }
+    TOOLS.iter().filter(|tool| tools.includes(tool) && is_allowed(tool) && (has_pool || !tool.needs_pool)).collect()
 }

@@ -1,6 +1,5 @@
 //! `docket policy`
 
-mod amendment;
 mod new;
 mod reports;
 mod settings_file;
@@ -9,14 +8,15 @@ mod test;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
+use docket_engine::base::failure::Result;
+use docket_engine::base::limits;
+use docket_engine::service::custom::{self, CustomCommand};
+use docket_engine::service::rules::{self, Amendment};
 use serde_json::json;
 
 use super::output::cell;
 use super::session::Session;
 use super::terminal::Progress;
-use crate::failure::Result;
-use crate::limits;
-use amendment::Amendment;
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(key, value)| (key.trim().into(), value.into())).ok_or("expected KEY=VALUE")
@@ -100,12 +100,12 @@ pub struct Proposal {
 
 impl Proposal {
     fn amendments(self, session: &Session) -> Result<Vec<Amendment>> {
-        let library = &session.docket.library;
-        let policy = self.policy.map(|file| Amendment::use_policy(library, &file));
+        let components = &session.docket.components;
+        let policy = self.policy.map(|file| Amendment::use_policy(components, &file));
         let settings = self.apply.map(|file| settings_file::read(&file).map(Amendment::Apply));
         let set = self.set.chunks_exact(2).map(|pair| Ok(Amendment::Set(pair[0].clone(), Some(pair[1].clone()))));
         let added =
-            self.add.iter().map(|file| Amendment::add_rule(library, file, None, false, self.rule_settings.clone()));
+            self.add.iter().map(|file| Amendment::add_rule(components, file, None, false, self.rule_settings.clone()));
         policy
             .into_iter()
             .chain(settings)
@@ -118,49 +118,39 @@ impl Proposal {
 
 async fn amend(session: &Session, amendment: impl FnOnce() -> Result<Amendment>) -> Result {
     session.require_human().await?;
-    let (amendment, call) = (Progress::during("Compiling", amendment)?, session.enter(session.caller().await?).await?);
-    let change = call.write_here(move |referee, project| {
-        amendment.component().into_iter().try_for_each(|(hash, content)| referee.tx.add_component(hash, content))?;
-        let library = referee.library.clone();
-        referee.change_rules(project, |regime| amendment.apply(&library, regime))
-    });
-    let reply = json!({"change": change.await?, "project": call.resolved.found.project.name});
-    let is_fallback = call.resolved.tier == "default";
+    let (amendment, call) = (Progress::during("Compiling", amendment)?, session.here().await?);
+    let (change, project) = (rules::amend(&call, amendment).await?, &call.project().name);
+    let is_fallback = call.tier() == "default";
     let warning = if is_fallback {
         "\nThat is for no repository. To change one's rules, run this in it or pass --project."
     } else {
         ""
     };
-    session
-        .show(&reply, |reply| format!("In project {}: {}.{warning}", cell(&reply["project"]), cell(&reply["change"])))
+    session.show(&json!({"change": change, "project": project}), |_| {
+        format!("In project {}: {}.{warning}", cell(project), cell(&change))
+    })
 }
 
 async fn send(session: &Session, name: String, id: Option<String>, arguments: Vec<(String, String)>) -> Result {
     session.require_human().await?;
-    let caller = session.caller().await?;
-    let id = match id {
-        Some(prefix) => Some(session.whole_id(&caller, &prefix).await?),
-        None => None,
-    };
-    let arguments: Vec<_> = arguments.iter().map(|(key, value)| format!("{key}={value}")).collect();
-    let reply =
-        session.call(&caller, "custom_command", json!({"name": name, "id": id, "arguments": arguments})).await?;
-    session.show(&reply, |reply| format!("{} is {}.", cell(&reply["id"]), cell(&reply["status"])))
+    let arguments = arguments.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    let reply = custom::send(session.here().await?, CustomCommand { name, id, arguments }).await?;
+    session.show(&reply, |reply| format!("{} is {}.", cell(&reply.record.id), cell(&reply.record.status)))
 }
 
 impl Policy {
     pub async fn run(self, session: &Session) -> Result {
-        let library = &session.docket.library;
+        let components = &session.docket.components;
         match self {
             Self::Show => reports::show(session).await,
             Self::Set { key, value } => amend(session, || Ok(Amendment::Set(key, Some(value)))).await,
             Self::Unset { key } => amend(session, || Ok(Amendment::Set(key, None))).await,
             Self::Apply { file } => amend(session, || settings_file::read(&file).map(Amendment::Apply)).await,
             Self::Add { file, name, monitor, settings } => {
-                amend(session, || Amendment::add_rule(library, &file, name, monitor, settings)).await
+                amend(session, || Amendment::add_rule(components, &file, name, monitor, settings)).await
             }
             Self::Remove { name } => amend(session, || Ok(Amendment::Remove(name))).await,
-            Self::Use { file } => amend(session, || Amendment::use_policy(library, &file)).await,
+            Self::Use { file } => amend(session, || Amendment::use_policy(components, &file)).await,
             Self::Reset => amend(session, || Ok(Amendment::Reset)).await,
             Self::Log { limit } => reports::log(session, limit as usize).await,
             Self::Diff(proposal) => {

@@ -4,11 +4,11 @@ use std::fs;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use docket_engine::base::failure::{At, Failure, Result, quoted};
+use docket_engine::model::WIT;
 use serde_json::json;
 
 use crate::cli::session::Session;
-use crate::failure::{At, Failure, Result, quoted};
-use crate::policy;
 
 #[derive(Args)]
 pub struct New {
@@ -106,7 +106,7 @@ impl New {
                 .replace("../../wit", "wit")
         };
         let own = template.files.iter().chain(&COMMON).map(|(path, text)| (path.to_string(), fill(text)));
-        let files: Vec<_> = own.chain(policy::WIT.map(|(path, text)| (format!("wit/{path}"), text.into()))).collect();
+        let files: Vec<_> = own.chain(WIT.map(|(path, text)| (format!("wit/{path}"), text.into()))).collect();
         for (path, text) in &files {
             let path = directory.join(path);
             fs::create_dir_all(path.parent().unwrap_or(&directory)).at(&directory)?;

@@ -3,90 +3,68 @@
 use std::fs;
 use std::path::Path;
 
+use docket_engine::base::clock;
+use docket_engine::base::failure::{At, Result};
+use docket_engine::base::home::replace_users_file;
+use docket_engine::model::WIT;
+use docket_engine::service::rules::{self, Amendment, Difference, Refused};
 use serde_json::{Map, Value, json};
 
-use super::amendment::Amendment;
-use crate::cli::output::{cell, items, table};
+use crate::cli::output::{cell, cell_or_dash, table};
 use crate::cli::session::Session;
-use crate::failure::{At, Result};
-use crate::store::Scope;
-use crate::{clock, policy, write};
-
-fn rows<'v>(list: &'v Value, keys: &'v [&str]) -> impl Iterator<Item = Vec<String>> + 'v {
-    items(list).iter().map(|entry| keys.iter().map(|key| cell(&entry[key])).collect())
-}
+use crate::cli::terminal::Progress;
 
 pub async fn show(session: &Session) -> Result {
-    let call = session.enter(session.caller().await?).await?;
-    let regime = call.peek(|view| view.regime(call.resolved.found.rules_key()))?;
-    let mut reply = json!({"project": call.resolved.found.project.name, "policy": regime.policy.as_deref().unwrap_or("built-in"), "rules": regime.rules});
-    let settings = call.consult(move |policy| policy.check_settings(&regime.settings)).await;
-    reply["settings"] = json!(settings.as_ref().ok());
-    session.show(&reply, |reply| {
-        let mut text = format!("Project  {}\nPolicy   {}\n", cell(&reply["project"]), cell(&reply["policy"]));
-        for rule in items(&reply["rules"]) {
-            let settings: String = items(&rule["settings"])
-                .iter()
-                .map(|setting| format!(" {}={}", cell(&setting["key"]), cell(&setting["value"])))
-                .collect();
-            text += &format!(
-                "Rule     {} ({:.12}){}{settings}\n",
-                cell(&rule["name"]),
-                cell(&rule["hash"]),
-                if rule["monitor"] == true { " monitor" } else { "" }
-            );
+    let call = session.here().await?;
+    let (rule_set, settings) = (rules::in_force(&call)?, rules::settings(&call).await);
+    let (project, policy) = (&call.project().name, rule_set.policy.as_deref().unwrap_or("built-in"));
+    let reply =
+        json!({"project": project, "policy": policy, "rules": rule_set.rules, "settings": settings.as_ref().ok()});
+    session.show(&reply, |_| {
+        let mut text = format!("Project  {}\nPolicy   {policy}\n", cell(project));
+        for rule in &rule_set.rules {
+            let settings: String =
+                rule.settings.iter().map(|setting| format!(" {}={}", setting.key, setting.value)).collect();
+            let mode = if rule.monitor { " monitor" } else { "" };
+            text += &format!("Rule     {} ({:.12}){mode}{}\n", cell(&rule.name), rule.hash, cell(settings));
         }
-        text + "\n" + &table(&["SETTING", "VALUE", "MEANING"], rows(&reply["settings"], &["key", "value", "summary"]))
+        let rows =
+            settings.iter().flatten().map(|setting| [&setting.key, &setting.value, &setting.summary].map(cell).into());
+        text + "\n" + &table(&["SETTING", "VALUE", "MEANING"], rows)
     })?;
     settings.map(drop)
 }
 
 pub async fn log(session: &Session, limit: usize) -> Result {
-    let call = session.enter(session.caller().await?).await?;
-    let project = call.resolved.found.project.key;
-    let mut reply = call.peek(|view| {
-        Ok(json!({"changes": view.rule_changes(project, limit)?, "refusals": view.refusals(project, limit)?}))
-    })?;
-    for entry in reply.as_object_mut().into_iter().flat_map(Map::values_mut).filter_map(Value::as_array_mut).flatten() {
-        entry["at"] = clock::plain(entry["at"].as_u64().unwrap_or(0)).into();
-    }
-    session.show(&reply, |reply| {
-        let refusal = |entry: &Value| {
-            let mode = if entry["monitor"] == true { "(monitor) " } else { "" };
+    let (changes, refusals) = rules::log(&session.here().await?, limit)?;
+    session.show(&json!({"changes": changes, "refusals": refusals}), |_| {
+        let refusal = |Refused { at, actor, action, id, monitor, message, .. }: &Refused| {
+            let mode = if *monitor { "(monitor) " } else { "" };
             vec![
-                cell(&entry["at"]),
-                cell(&entry["actor"]),
-                cell(&entry["action"]),
-                format!("{:.8}", cell(&entry["id"])),
-                format!("{mode}{}", cell(&entry["message"])),
+                clock::plain(*at),
+                cell(actor),
+                cell(action),
+                format!("{:.8}", cell_or_dash(id)),
+                format!("{mode}{}", cell(message)),
             ]
         };
-        let changes = table(&["WHEN", "BY", "CHANGE"], rows(&reply["changes"], &["at", "actor", "summary"]));
-        format!(
-            "{changes}\n{}",
-            table(&["WHEN", "CALLER", "ACTION", "RECORD", "REFUSAL"], items(&reply["refusals"]).iter().map(refusal))
-        )
+        let changes =
+            changes.iter().map(|change| vec![clock::plain(change.at), cell(&change.actor), cell(&change.summary)]);
+        let refusals = table(&["WHEN", "CALLER", "ACTION", "RECORD", "REFUSAL"], refusals.iter().map(refusal));
+        format!("{}\n{refusals}", table(&["WHEN", "BY", "CHANGE"], changes))
     })
 }
 
 pub async fn diff(session: &Session, amendments: Vec<Amendment>) -> Result {
-    let call = session.enter(session.caller().await?).await?;
-    let (library, project) = (&session.docket.library, call.resolved.found.project.key);
-    let replaying = crate::cli::terminal::Progress::start("Replaying");
-    let report = session.docket.store.peek(&Scope::of(project), |view| {
-        let (current, mut proposed) =
-            (view.regime(call.resolved.found.rules_key())?, view.regime(call.resolved.found.rules_key())?);
-        amendments.iter().try_for_each(|amendment| amendment.apply(library, &mut proposed).map(drop))?;
-        write::dry_run(library, view, project, &proposed, Some(&current).filter(|_| !amendments.is_empty()))
-    })?;
+    let (call, replaying) = (session.here().await?, Progress::start("Replaying"));
+    let report = rules::dry_run(&call, amendments).await?;
     drop(replaying);
-    session.show(&json!(report), |reply| {
-        let describe = |entry: &Value| {
-            let [id, at, action, actor, was, would_be, why] =
-                ["id", "at", "action", "actor", "was", "would_be", "why"].map(|key| cell(&entry[key]));
-            format!("{id}  {action} by {actor} at {at}\n    was {was}, would be {would_be}. {why}\n")
+    session.show(&report, |report| {
+        let describe = |Difference { id, at, action, actor, was, would_be, why, .. }: &Difference| {
+            let [action, actor, was, would_be, why] = [action, actor, was, would_be, why].map(cell);
+            format!("{}  {action} by {actor} at {at}\n    was {was}, would be {would_be}. {why}\n", cell_or_dash(id))
         };
-        let listed: String = items(&reply["differences"]).iter().map(describe).collect();
+        let listed: String = report.differences.iter().map(describe).collect();
         let skipped = match report.refusals_not_replayed {
             0 => String::new(),
             count => format!(" Refusals that cannot be replayed, as their text is not kept: {count}."),
@@ -96,32 +74,28 @@ pub async fn diff(session: &Session, amendments: Vec<Amendment>) -> Result {
             report.differences.len(),
             report.decisions,
             report.refusals,
-            cell(&json!(call.resolved.found.project.name))
+            cell(&call.project().name)
         )
     })
 }
 
 pub async fn export(session: &Session, directory: &Path) -> Result {
-    let call = session.enter(session.caller().await?).await?;
-    let mut files = call.peek(|view| {
-        let regime = view.regime(call.resolved.found.rules_key())?;
-        let settings: Map<_, _> =
-            regime.settings.iter().map(|setting| (setting.key.clone(), json!(setting.value))).collect();
-        let policy =
-            regime.policy.as_ref().map_or_else(|| Ok(policy::built_in_bytes().into()), |hash| view.component(hash))?;
-        let own = [
-            ("policy.wasm".to_owned(), policy),
-            ("settings.json".into(), format!("{:#}\n", json!(settings)).into_bytes()),
-        ];
-        let rules =
-            regime.rules.iter().map(|rule| Ok((format!("rules/{}.wasm", rule.name), view.component(&rule.hash)?)));
-        own.into_iter().map(Ok).chain(rules).collect::<Result<Vec<_>>>()
-    })?;
-    files.extend(policy::WIT.map(|(name, text)| (format!("wit/{name}"), text.into())));
+    let call = session.here().await?;
+    let rule_set = rules::in_force(&call)?;
+    let settings: Map<_, _> =
+        rule_set.settings.into_iter().map(|setting| (setting.key, setting.value.into())).collect();
+    let mut files = vec![
+        ("policy.wasm".to_owned(), rules::component(&call, rule_set.policy.as_deref())?),
+        ("settings.json".into(), format!("{:#}\n", Value::Object(settings)).into_bytes()),
+    ];
+    for rule in rule_set.rules {
+        files.push((format!("rules/{}.wasm", rule.name), rules::component(&call, Some(&rule.hash))?));
+    }
+    files.extend(WIT.map(|(name, text)| (format!("wit/{name}"), text.into())));
     for (name, content) in &files {
         let path = directory.join(name);
         fs::create_dir_all(path.parent().unwrap_or(directory)).at(directory)?;
-        crate::home::replace_users_file(&path, content)?;
+        replace_users_file(&path, content)?;
     }
     let names: Vec<_> = files.iter().map(|(name, _)| name.as_str()).collect();
     session.show(&json!({"directory": directory.to_string_lossy(), "files": names}), |_| {

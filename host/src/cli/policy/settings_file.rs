@@ -3,13 +3,12 @@
 use std::fs;
 use std::path::Path;
 
+use docket_engine::base::failure::{At, Failure, Result};
+use docket_engine::base::home::has_extension;
+use docket_engine::base::limits;
+use docket_engine::base::text::BYTE_ORDER_MARK;
+use docket_engine::model::Attribute;
 use serde_json::Value;
-
-use crate::failure::{At, Failure, Result};
-use crate::home::has_extension;
-use crate::limits;
-use crate::policy::types::Attribute;
-use crate::text::BYTE_ORDER_MARK;
 
 fn flatten(key: String, value: &Value, settings: &mut Vec<Attribute>) {
     let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
@@ -43,7 +42,7 @@ pub fn read(file: &Path) -> Result<Vec<Attribute>> {
         ));
     }
     let tables: serde_json::Map<String, Value> = match has_extension(file, "json") {
-        true => crate::typed_json::parse(text).map_err(|error| unreadable(&error))?,
+        true => docket_engine::base::typed_json::parse(text).map_err(|error| unreadable(&error))?,
         false => toml_edit::de::from_str(text).map_err(|error| unreadable(&error))?,
     };
     let mut settings = vec![];

@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Args;
-use serde_json::{Value, json};
+use docket_engine::base::failure::{At, Failure, Result};
+use docket_engine::base::home::{has_extension, replace_users_file};
+use docket_engine::replies;
+use docket_engine::sandbox::{Components, Transcript};
+use docket_engine::service::rules::{Amendment, read_component};
+use serde_json::json;
 
-use super::amendment::{Amendment, read_component};
 use crate::cli::output::{self, cell};
 use crate::cli::session::Session;
-use crate::failure::{At, Failure, Result};
-use crate::home::{has_extension, replace_users_file};
-use crate::policy::{Library, Transcript};
-use crate::scenario::{self, Components, Scenario};
-use crate::store::Regime;
+use crate::scenario::{self, Mismatch, Scenario, UnderTest};
 
 #[derive(Args)]
 pub struct Test {
@@ -27,20 +27,20 @@ pub struct Test {
     transcript: Option<PathBuf>,
 }
 
-fn components(library: &Library, files: &[PathBuf]) -> Result<Components> {
-    let (mut regime, mut contents) = (Regime::default(), vec![]);
+fn load(components: &Components, files: &[PathBuf]) -> Result<UnderTest> {
+    let UnderTest { mut rule_set, mut contents } = UnderTest::default();
     for file in files {
-        let amendment = if library.exports_a_rule(&read_component(file)?) {
-            Amendment::add_rule(library, file, None, false, vec![])?
-        } else if regime.policy.is_none() {
-            Amendment::use_policy(library, file)?
+        let amendment = if components.exports_a_rule(&read_component(file)?) {
+            Amendment::add_rule(components, file, None, false, vec![])?
+        } else if rule_set.policy.is_none() {
+            Amendment::use_policy(components, file)?
         } else {
             return Err(Failure::invalid("Two of these components are not rules.", "Test one policy at a time."));
         };
-        amendment.apply(library, &mut regime)?;
-        contents.extend(amendment.component().map(|(hash, content)| (hash.into(), content.into())));
+        amendment.apply(components, &mut rule_set)?;
+        contents.extend(amendment.components().into_iter().map(|(hash, content)| (hash.into(), content.into())));
     }
-    Ok(Components { regime, contents: contents.into() })
+    Ok(UnderTest { rule_set, contents })
 }
 
 fn scenario_files(given: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
@@ -62,22 +62,35 @@ fn scenario_files(given: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-async fn report(file: &Path, components: &Components, library: &Arc<Library>) -> Result<Value> {
-    let scenario = Scenario::read(file)?;
-    let mismatch = scenario::play(&scenario, components, library.clone()).await?;
-    Ok(json!({"passed": mismatch.is_none(), "steps": scenario.steps.len(), "mismatch": mismatch}))
+replies! {
+    #[derive(Default)]
+    struct Played {
+        passed: bool,
+        steps: usize,
+        mismatch: Option<Mismatch>,
+        /// Why it could not be played at all.
+        failure?: Option<Failure>,
+        file: String,
+    }
 }
 
-fn describe(report: &Value) -> String {
-    let file = cell(&report["file"]);
-    let [step, action, expected, came, reply] =
-        ["step", "action", "expected", "came", "reply"].map(|key| cell(&report["mismatch"][key]));
-    match &report["failure"] {
-        _ if report["passed"] == true => format!("ok      {file} ({} steps)", report["steps"]),
-        Value::Null => format!(
-            "FAILED  {file}, step {step}: {action}\n  expected  {expected}\n  came      {came}\n  reply     {reply}"
-        ),
-        failure => format!("FAILED  {file}\n  {}\n  {}", cell(&failure["error"]), cell(&failure["hint"])),
+async fn play(file: &Path, tested: &UnderTest, components: &Arc<Components>) -> Result<Played> {
+    let scenario = Scenario::read(file)?;
+    let mismatch = scenario::play(&scenario, tested, components.clone()).await?;
+    Ok(Played { passed: mismatch.is_none(), steps: scenario.steps.len(), mismatch, ..Played::default() })
+}
+
+fn describe(played: &Played) -> String {
+    let file = cell(&played.file);
+    match (&played.failure, &played.mismatch) {
+        (Some(failure), _) => format!("FAILED  {file}\n  {}\n  {}", cell(&failure.message), cell(&failure.hint)),
+        (None, Some(Mismatch { step, action, expected, came, reply })) => {
+            let ([action, expected, came], reply) = ([action, expected, came].map(cell), cell(reply));
+            format!(
+                "FAILED  {file}, step {step}: {action}\n  expected  {expected}\n  came      {came}\n  reply     {reply}"
+            )
+        }
+        (None, None) => format!("ok      {file} ({} steps)", played.steps),
     }
 }
 
@@ -87,15 +100,15 @@ impl Test {
         let files = scenario_files(rest)?;
         // The user's home lends its compiled code. Its store is not opened.
         let transcript = self.transcript.as_ref().map(|_| Arc::new(Transcript::default()));
-        let library = Arc::new(Library::new(session.docket.home.clone()).recording(transcript.clone()));
-        let components = components(&library, &wasm)?;
+        let components = Arc::new(Components::new(session.docket.home.clone()).recording(transcript.clone()));
+        let tested = load(&components, &wasm)?;
 
         let (mut reports, mut recorded) = (vec![], vec![]);
         for file in &files {
-            let report = report(file, &components, &library).await;
-            let mut report = report.unwrap_or_else(|failure| json!({"passed": false, "failure": failure.to_json()}));
-            report["file"] = file.to_string_lossy().into();
-            recorded.extend(transcript.as_ref().map(|calls| json!({"file": report["file"], "calls": calls.take()})));
+            let played = play(file, &tested, &components).await;
+            let played = played.unwrap_or_else(|failure| Played { failure: Some(failure), ..Played::default() });
+            let report = Played { file: file.to_string_lossy().into(), ..played };
+            recorded.extend(transcript.as_ref().map(|calls| json!({"file": report.file, "calls": calls.take()})));
             if !session.json {
                 output::print(&describe(&report))?;
             }
@@ -107,7 +120,7 @@ impl Test {
         if session.json {
             output::print_json(&json!({"scenarios": reports}))?;
         }
-        match reports.iter().filter(|report| report["passed"] != true).count() {
+        match reports.iter().filter(|report| !report.passed).count() {
             0 => Ok(()),
             failed => Err(Failure::new(
                 "scenario_failed",

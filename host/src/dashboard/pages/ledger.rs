@@ -1,74 +1,63 @@
 //! The ledger: search, and one record with its links.
 
-use std::collections::BTreeSet;
-
 use axum::extract::Path;
+use docket_engine::base::text::inert;
+use docket_engine::model::{Criterion, Kind, Requirement};
+use docket_engine::service::ledger::FindRecords;
+use docket_engine::service::overview::{self, Detail, LedgerSearch};
+use docket_engine::service::{KeyCursor, Stored};
 use maud::{Markup, html};
 
-use super::{Page, ROWS};
+use super::Page;
 use crate::dashboard::layout::LEDGER;
 use crate::dashboard::markdown::markdown;
 use crate::dashboard::visit::Visit;
 use crate::dashboard::widgets::{self, badge, choose_project, empty, moment, record_list, requirements, words};
-use crate::failure::Result;
-use crate::policy::types::Requirement;
-use crate::store::{Filter, Kind, Project, Stored, View};
-use crate::text::inert;
-use crate::tools::find;
-use crate::tools::ledger::entry;
 
-const LINKS_SHOWN: usize = 200;
 const HOW_TO_START: &str = "Agents add records with `open_goal`, `record_decision` and the other ledger tools. `docket ledger import` reads a plan.";
 
 fn kind(stored: &Stored) -> Markup {
-    html! { span { (words(stored.item.category.as_deref().filter(|_| stored.kind() == Kind::Entry).unwrap_or(stored.kind().name()))) } }
+    html! { span { (words(stored.item.type_name())) } }
 }
 
-fn search(visit: &Visit, view: &View, project: &Project) -> Result<Markup> {
+fn search(visit: &Visit, LedgerSearch { types, records, next_cursor }: &LedgerSearch) -> Markup {
     let (query, wanted) = (visit.query("q").unwrap_or(""), visit.query("type"));
-    let kinds: BTreeSet<_> = view.lanes(&Filter::all(Kind::Entry))?.into_iter().map(|lane| lane.category).collect();
-    let terms: Vec<_> = query.split_whitespace().map(str::to_lowercase).collect();
-    let (filter, before) = (
-        Filter { category: wanted.map(String::from), ..Filter::all(Kind::Entry) },
-        visit.query("cursor").and_then(|key| key.parse().ok()),
-    );
-    let found = view.search_entries(project.key, &filter, &terms, before.unwrap_or(i64::MAX), ROWS + 1)?;
-    let shown = &found[..found.len().min(ROWS)];
-    Ok(html! {
+    html! {
         form.search role="search" action=(LEDGER.path) {
-            input type="hidden" name="project" value=(project.id);
+            input type="hidden" name="project" value=(visit.call.project().id);
             input type="search" name="q" value=(query) aria-label="Search the ledger" placeholder="Words or an id";
             select name="type" aria-label="Type" {
                 option value="" { "Any type" }
-                @for kind in &kinds { option value=(kind) selected[wanted == Some(kind)] { (words(kind)) } }
+                @for kind in types { option value=(kind) selected[wanted == Some(kind)] { (words(kind)) } }
             }
             button { "Search" }
         }
         div #records data-live {
-            @if kinds.is_empty() { (empty("The ledger is empty", HOW_TO_START)) }
-            @else if shown.is_empty() { (empty("Nothing matches", "Try fewer words, or any type.")) }
-            @else { (record_list(visit, view, shown, kind)?) }
-            @if let Some(last) = shown.last().filter(|_| found.len() > ROWS) {
-                p { a href=(visit.href(LEDGER.path, &[("q", query), ("type", wanted.unwrap_or("")), ("cursor", &last.key.to_string())])) { "Older" } }
+            @if types.is_empty() { (empty("The ledger is empty", HOW_TO_START)) }
+            @else if records.is_empty() { (empty("Nothing matches", "Try fewer words, or any type.")) }
+            @else { (record_list(visit, records, kind)) }
+            @if let Some(cursor) = next_cursor {
+                p { a href=(visit.href(LEDGER.path, &[("q", query), ("type", wanted.unwrap_or("")), ("cursor", cursor)])) { "Older" } }
             }
         }
-    })
+    }
 }
 
 pub async fn list(visit: Visit) -> Page {
-    let content = |visit: &Visit, view: &View| {
-        let body = match visit.single_project(view)? {
-            Some(project) => search(visit, view, &project)?,
-            None => choose_project(visit, view, LEDGER, HOW_TO_START)?,
-        };
-        Ok(("Ledger".into(), html! { h1 { "Ledger" } (body) }))
+    let body = if visit.frame.is_one_project {
+        let (query, kind) = (visit.query("q").map(String::from), visit.query("type").map(String::from));
+        let cursor = visit.query("cursor").and_then(|key| key.parse().ok()).map(KeyCursor);
+        let wanted = FindRecords { query, kind, cursor, ..Default::default() };
+        search(&visit, &overview::search_ledger(&visit.call, wanted).await?)
+    } else {
+        choose_project(&visit, LEDGER, HOW_TO_START)
     };
-    visit.page(LEDGER, content).await
+    visit.page(LEDGER, move |_| ("Ledger".into(), html! { h1 { "Ledger" } (body) })).await
 }
 
-fn detail(visit: &Visit, view: &View, stored: &Stored) -> Result<Markup> {
-    let (item, body, linked) = (&stored.item, entry(stored), view.neighbours(stored, LINKS_SHOWN)?);
-    let judged = |(index, criterion): (usize, &crate::policy::types::Criterion)| {
+fn detail(visit: &Visit, Detail { stored, events, neighbours, .. }: &Detail) -> Markup {
+    let (item, body) = (&stored.item, stored.entry());
+    let judged = |(index, criterion): (usize, &Criterion)| {
         let evidence = item.standing.requirements.get(index).filter(|needed| needed.met);
         Requirement {
             name: evidence.map_or(String::new(), |needed| needed.detail.clone()),
@@ -77,7 +66,7 @@ fn detail(visit: &Visit, view: &View, stored: &Stored) -> Result<Markup> {
         }
     };
     let criteria: Vec<_> = body.criteria.iter().enumerate().map(judged).collect();
-    Ok(html! {
+    html! {
         h1 { (inert(&body.title)) }
         p.meta {
             (badge(&item.status)) code { (item.id) } (kind(stored)) span { "by " (inert(&body.author)) }
@@ -91,17 +80,17 @@ fn detail(visit: &Visit, view: &View, stored: &Stored) -> Result<Markup> {
                 @if !criteria.is_empty() { h2 { "Criteria" } (requirements(&criteria)) }
                 @if !body.fields.is_empty() { dl.facts { @for field in &body.fields { dt { (words(&field.key)) } dd { (inert(&field.value)) } } } }
                 h2 { "Links" }
-                @if linked.is_empty() { p.muted { "Nothing links here, and it links to nothing." } } @else { (record_list(visit, view, &linked, kind)?) }
+                @if neighbours.is_empty() { p.muted { "Nothing links here, and it links to nothing." } } @else { (record_list(visit, neighbours, kind)) }
             }
-            aside aria-label="History" { div.card { h2 { "Timeline" } (widgets::timeline(view, stored)?) } }
+            aside aria-label="History" { div.card { h2 { "Timeline" } (widgets::timeline(events)) } }
         }
-    })
+    }
 }
 
 pub async fn page(visit: Visit, Path(id): Path<String>) -> Page {
-    let content = move |visit: &Visit, view: &View| {
-        let stored = find(view, Kind::Entry, &id)?;
-        Ok((stored.item.id.clone(), html! { div #record data-live { (detail(visit, view, &stored)?) } }))
+    let record = overview::record(&visit.call, Kind::Entry, &id).await?;
+    let content = move |visit: &Visit| {
+        (record.stored.item.id.clone(), html! { div #record data-live { (detail(visit, &record)) } })
     };
     visit.page(LEDGER, content).await
 }

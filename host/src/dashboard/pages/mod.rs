@@ -10,5 +10,3 @@ pub mod stats;
 pub mod tasks;
 
 type Page = Result<axum::response::Html<String>, super::layout::Problem>;
-
-const ROWS: usize = crate::limits::DEFAULT_PAGE_ROWS as usize;

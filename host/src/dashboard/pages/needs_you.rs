@@ -1,49 +1,43 @@
 //! Everything that waits for the human, each answerable in place.
 
+use docket_engine::base::text::inert;
+use docket_engine::model::{Kind, THE_HUMAN};
+use docket_engine::service::overview::{self, Card, NeedsYou};
 use maud::{Markup, html};
 
-use super::{Page, ROWS, review};
-use crate::caller::HUMAN;
+use super::{Page, review};
 use crate::dashboard::diff::{Paged, totals};
 use crate::dashboard::layout::NEEDS_YOU;
 use crate::dashboard::markdown::markdown;
 use crate::dashboard::visit::Visit;
-use crate::dashboard::widgets::{action, empty, question, requirements, sentence, summary};
-use crate::failure::Result;
-use crate::policy::types::Body;
-use crate::store::{Filter, Kind, Order, Stored, View};
-use crate::text::inert;
-use crate::tools::tasks::present::open_question;
+use crate::dashboard::widgets::{action, empty, question, requirements, sentence, summary, words};
 
-const QUEUE_SHOWN: usize = 10;
-/// A larger diff is read on its own page before it is decided.
-const DIFF_IN_PLACE_BYTES: u32 = 8000;
-
-fn review_card(visit: &Visit, view: &View, stored: &Stored, is_open: bool) -> Result<Markup> {
-    let body = crate::tools::reviews::present::review(stored);
+fn review_card(visit: &Visit, Card { stored, diff }: &Card, is_open: bool) -> Markup {
+    let body = stored.review();
     let patch = body.revision.patch.as_ref();
     let size = html! { span { "by " (inert(&body.agent_type)) } @if let Some(patch) = patch { span { (totals(&patch.files)) } } };
-    Ok(html! {
-        (summary(visit, view, stored, size)?)
+    html! {
+        (summary(visit, stored, size))
         @if is_open { (requirements(&stored.item.standing.requirements)) }
-        @if patch.is_none_or(|patch| patch.size <= DIFF_IN_PLACE_BYTES) {
+        @if let Some(diff) = diff {
             details id=(format!("open-{}", stored.item.id)) open[is_open] {
                 summary { "Read and decide here" }
                 @if let Some(description) = &body.revision.description { (markdown(description)) }
-                @if let Some(patch) = patch { (Paged::new(&view.blob(stored, &patch.hash)?.unwrap_or_default(), &patch.files).render(1, &review::look(visit, stored, body.revision.number, None))) }
+                @if patch.is_some() { (Paged::new(diff).render(1, &review::look(visit, stored, body.revision.number, None))) }
                 (review::verdict_form(visit, stored, body.revision.number))
             }
         }
-    })
+    }
 }
 
-fn card(visit: &Visit, view: &View, stored: &Stored, inbox: &str) -> Result<Markup> {
+fn card(visit: &Visit, card: &Card) -> Markup {
+    let stored = &card.stored;
     let (id, standing) = (&stored.item.id, &stored.item.standing);
-    let step = standing.awaits.iter().find(|awaited| awaited.who == inbox).map_or("", |awaited| &awaited.step);
-    Ok(html! {
-        @if let Body::Review(_) = &stored.item.body { (review_card(visit, view, stored, true)?) } @else {
-            (summary(visit, view, stored, html! {})?)
-            @if let Some(asked) = Some(stored).filter(|stored| stored.kind() == Kind::Task).and_then(open_question) {
+    let step = standing.awaits.iter().find(|awaited| awaited.who == THE_HUMAN).map_or("", |awaited| &awaited.step);
+    html! {
+        @if stored.kind() == Kind::Review { (review_card(visit, card, true)) } @else {
+            (summary(visit, stored, html! {}))
+            @if let Some(asked) = stored.item.open_question() {
                 (question(visit, id, asked))
             } @else {
                 p { (sentence(step)) }
@@ -53,37 +47,31 @@ fn card(visit: &Visit, view: &View, stored: &Stored, inbox: &str) -> Result<Mark
                 }
             }
         }
-    })
+    }
 }
 
 pub async fn page(visit: Visit) -> Page {
-    let content = |visit: &Visit, view: &View| {
-        let inbox = format!("role:{HUMAN}");
-        let mut awaiting = view.inbox(&inbox, false, ROWS)?;
-        // Finished work that only waits to land is the least urgent.
-        awaiting.sort_by_key(|stored| (stored.item.standing.closed, stored.key));
-        let mut queue = view.list(&Filter::ready(Kind::Review), Order::Queue, None, QUEUE_SHOWN)?.items;
-        queue.retain(|pending| !awaiting.iter().any(|listed| listed.key == pending.key));
-        let pending = view.count(&Filter::ready(Kind::Review))?;
-        let advice = match view.count(&Filter::all(Kind::Review))? + view.count(&Filter::all(Kind::Task))? {
-            0 => "Run `docket init` in a repository to connect your agents, or `docket demo` to see Docket at work.",
-            _ => "Questions, gates, stuck work and reviews that want you will show here as they come.",
+    let NeedsYou { awaiting, queue, whole_queue, is_unused } = overview::needs_you(&visit.call).await?;
+    let content = move |visit: &Visit| {
+        let advice = match is_unused {
+            true => "Run `docket init` in a repository to connect your agents, or `docket demo` to see Docket at work.",
+            false => "Questions, gates, stuck work and reviews that want you will show here as they come.",
         };
         let body = html! {
             h1 { "Needs you" }
             div #awaiting data-live {
                 @if awaiting.is_empty() { (empty("Nothing needs you", advice)) }
-                @for stored in &awaiting { section.card { (card(visit, view, stored, &inbox)?) } }
+                @for awaited in &awaiting { section.card { (card(visit, awaited)) } }
             }
             div #queue data-live {
                 @if !queue.is_empty() {
                     h2 { "Waiting for any reviewer" }
-                    @for stored in &queue { section.card { (review_card(visit, view, stored, false)?) } }
-                    @if pending > QUEUE_SHOWN as u64 { p { a href=(visit.href("/reviews", &[("status", "pending")])) { "All " (pending) " pending reviews" } } }
+                    @for queued in &queue { section.card { (review_card(visit, queued, false)) } }
+                    @for (status, count) in whole_queue.iter().flatten() { p { a href=(visit.href("/reviews", &[("status", status)])) { "All " (count) " " (words(status)) " reviews" } } }
                 }
             }
         };
-        Ok(("Needs you".into(), body))
+        ("Needs you".into(), body)
     };
     visit.page(NEEDS_YOU, content).await
 }

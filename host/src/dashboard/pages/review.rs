@@ -2,24 +2,21 @@
 
 use axum::Json;
 use axum::extract::Path;
+use docket_engine::base::failure::Failure;
+use docket_engine::base::text::{inert, short_id};
+use docket_engine::model::Revision;
+use docket_engine::service::overview::{self, Comparison, Detail, Diffs, LoadedDiff, ReviewDetail, Revisions};
+use docket_engine::service::reviews::Changes;
+use docket_engine::service::{Project, Stored};
 use maud::{Markup, html};
 
 use super::Page;
 use crate::dashboard::colours::{self, Runs};
-use crate::dashboard::comparison::Diff;
 use crate::dashboard::diff::{self, Look, Paged, STRETCH_ROWS};
 use crate::dashboard::layout::{Problem, REVIEWS};
 use crate::dashboard::markdown::markdown;
 use crate::dashboard::visit::Visit;
 use crate::dashboard::widgets::{self, action, badge, moment, path_to, requirements};
-use crate::failure::{Failure, NOT_FOUND, Result};
-use crate::limits;
-use crate::policy::types::{Patch, Revision};
-use crate::store::{Kind, Stored, View};
-use crate::text::{inert, short_id};
-use crate::tools::find;
-use crate::tools::reviews::interdiff;
-use crate::tools::reviews::present::{diff_of, review};
 
 const FILES_LISTED: usize = 500;
 const CUT_SHORT: &str = "This comparison is cut short. The whole diff is below.";
@@ -43,20 +40,17 @@ pub fn verdict_form(visit: &Visit, stored: &Stored, revision: u32) -> Markup {
     )
 }
 
-fn revision(view: &View, stored: &Stored, number: Option<u32>) -> Result<Revision> {
-    let current = &review(stored).revision;
-    let Some(number) = number.filter(|number| *number != current.number) else { return Ok(current.clone()) };
-    view.old_revision(stored, number)?
-        .ok_or_else(|| Failure::new(NOT_FOUND, format!("Revision {number} not found."), "Open the review's latest."))
+fn revisions(visit: &Visit) -> Revisions {
+    Revisions { shown: visit.number("revision"), since: visit.number("since") }
 }
 
-fn diff_in(view: &View, stored: &Stored, patch: Option<&Patch>) -> Result<Diff> {
-    let Some(patch) = patch else { return Ok(Diff::default()) };
-    Ok(Diff { text: diff_of(view, stored, patch)?, files: patch.files.clone() })
-}
-
-fn comparison(view: &View, stored: &Stored, earlier: &Revision, later: &Revision) -> Result<Option<Diff>> {
-    Ok(diff_in(view, stored, later.patch.as_ref())?.since(&diff_in(view, stored, earlier.patch.as_ref())?))
+fn compared_diffs(Changes { files, interdiff, cut, .. }: &Changes) -> Markup {
+    html! {
+        @if files.is_empty() { p { "The diff makes the same changes." } }
+        ul { @for file in files { li { code { (inert(&file.path)) } " " (file.change) } } }
+        @if let Some(text) = interdiff { p.muted { "The first mark on a line is the change between revisions; the second is the diff's own." } (diff::interdiff(text)) }
+        @if cut.is_some() { p.muted { (CUT_SHORT) } }
+    }
 }
 
 /// How to show a revision's own diff, or the other one that `which` names to `colours`.
@@ -68,9 +62,8 @@ pub fn look(visit: &Visit, stored: &Stored, revision: u32, which: Option<(&str, 
 
 struct Shown<'a> {
     visit: &'a Visit,
-    view: &'a View<'a>,
     stored: &'a Stored,
-    revision: Revision,
+    revision: &'a Revision,
 }
 
 impl Shown<'_> {
@@ -90,17 +83,16 @@ impl Shown<'_> {
         self.visit.href(&path_to("reviews", &self.stored.item.id), &query)
     }
 
-    fn heading(&self) -> Result<Markup> {
-        let (item, body) = (&self.stored.item, review(self.stored));
+    fn heading(&self, task: Option<&Stored>) -> Markup {
+        let (item, body) = (&self.stored.item, self.stored.review());
         let latest = body.revision.number;
-        let task = body.task_id.as_ref().map(|id| self.view.item(id)).transpose()?.flatten();
-        Ok(html! {
+        html! {
             h1 { (inert(&self.revision.intent)) }
             p.meta {
                 (badge(&item.status)) code { (short_id(&item.id)) } span { "by " (inert(&body.agent_type)) }
                 @if let Some(claim) = &item.claim { span { "held by " (inert(&claim.holder.name)) } }
-                @if let Some(project) = self.view.project_label(self.stored)? { span { (inert(&project)) } }
-                @if let Some(task) = task { span { "for " a href=(widgets::href(self.visit, self.view, &task)?) { (widgets::title_of(&task)) } } }
+                @if let Some(project) = self.visit.project_of(self.stored).and_then(Project::label) { span { (inert(project)) } }
+                @if let Some(task) = task { span { "for " a href=(widgets::href(self.visit, task)) { (widgets::title_of(task)) } } }
                 span { "opened " (moment(item.created_at)) }
             }
             @if latest != self.revision.number {
@@ -109,11 +101,11 @@ impl Shown<'_> {
                     a href=(self.href(&[("revision", &latest.to_string()), ("since", &self.revision.number.to_string())])) { "See what changed" }
                 }
             }
-        })
+        }
     }
 
     fn toolbar(&self) -> Markup {
-        let (shown, latest) = (self.revision.number, review(self.stored).revision.number);
+        let (shown, latest) = (self.revision.number, self.stored.review().revision.number);
         let (since, is_split) = (self.visit.query("since").unwrap_or(""), self.look(None).is_split);
         html! {
             div.toolbar {
@@ -131,43 +123,31 @@ impl Shown<'_> {
         }
     }
 
-    fn compare_diffs(&self, earlier: &Revision) -> Result<Markup> {
-        let changes = interdiff::between(self.view, self.stored, earlier, &self.revision, limits::TEXT_BYTES)?;
-        let files = changes["files"].as_array().map_or(&[][..], Vec::as_slice);
-        Ok(html! {
-            @if files.is_empty() { p { "The diff makes the same changes." } }
-            ul { @for file in files { li { code { (inert(file["path"].as_str().unwrap_or(""))) } " " (file["change"].as_str().unwrap_or("")) } } }
-            @if let Some(text) = changes["interdiff"].as_str() { p.muted { "The first mark on a line is the change between revisions; the second is the diff's own." } (diff::interdiff(text)) }
-            @if changes.get("cut").is_some() { p.muted { (CUT_SHORT) } }
-        })
-    }
-
-    fn changes_since(&self, number: u32) -> Result<Markup> {
-        let (earlier, later) = (revision(self.view, self.stored, Some(number))?, &self.revision);
-        Ok(html! {
+    fn changes_since(&self, earlier: &Revision, comparison: &Comparison) -> Markup {
+        let (number, later) = (earlier.number, self.revision);
+        html! {
             section #comparison {
                 h2 { "Changes from revision " (number) " to " (later.number) }
                 @if earlier.intent != later.intent { p { "The intent was: " (inert(&earlier.intent)) } }
                 @if earlier.description != later.description {
                     details { summary { "The description changed. It was:" } blockquote { (markdown(earlier.description.as_deref().unwrap_or(""))) } }
                 }
-                @match comparison(self.view, self.stored, &earlier, later)? {
-                    Some(Diff { files, .. }) if files.is_empty() => { p { "The diff is the same." } }
-                    Some(Diff { text, files }) => {
-                        @let paged = Paged::new(&text, &files);
+                @match comparison {
+                    Comparison::OfFiles(diff) if diff.files.is_empty() => { p { "The diff is the same." } }
+                    Comparison::OfFiles(diff) => {
+                        @let paged = Paged::new(diff);
                         (paged.render(1, &self.look(Some(("since", &number.to_string())))))
                         @if paged.pages() > 1 { p.muted { (CUT_SHORT) } }
                     }
-                    None => { (self.compare_diffs(&earlier)?) }
+                    Comparison::OfDiffs(changes) => { (compared_diffs(changes)) }
                 }
             }
             h2 { "All of revision " (later.number) }
-        })
+        }
     }
 
-    fn files(&self, patch: &Patch) -> Result<Markup> {
-        let diff = diff_of(self.view, self.stored, patch)?;
-        let paged = Paged::new(&diff, &patch.files);
+    fn files(&self, diff: &LoadedDiff) -> Markup {
+        let (paged, files) = (Paged::new(diff), &diff.files);
         let page = (self.visit.number("page").unwrap_or(1) as usize).clamp(1, paged.pages());
         let page_href = |page: usize| self.href(&[("page", &page.to_string())]);
         let pages = html! {
@@ -177,55 +157,50 @@ impl Shown<'_> {
                 }
             }
         };
-        Ok(html! {
-            details.card.file-list open[(2..=30).contains(&patch.files.len())] {
-                summary { (diff::totals(&patch.files)) }
-                ul.files { @for (index, file) in patch.files.iter().enumerate().take(FILES_LISTED) {
+        html! {
+            details.card.file-list open[(2..=30).contains(&files.len())] {
+                summary { (diff::totals(files)) }
+                ul.files { @for (index, file) in files.iter().enumerate().take(FILES_LISTED) {
                     @let there = if paged.page_of(index) == page { String::new() } else { page_href(paged.page_of(index)) };
                     li { a href=(format!("{there}#file-{index}")) { (inert(&file.path)) } (diff::counts(file)) }
                 } }
-                @if patch.files.len() > FILES_LISTED { p.muted { "The first " (FILES_LISTED) " are listed. All are in the diff." } }
+                @if files.len() > FILES_LISTED { p.muted { "The first " (FILES_LISTED) " are listed. All are in the diff." } }
             }
             (pages) (paged.render(page, &self.look(None))) (pages)
-        })
+        }
     }
 
-    fn changes(&self) -> Result<Markup> {
+    fn changes(&self, Diffs { own, counter, since }: &Diffs) -> Markup {
         let (id, number) = (&self.stored.item.id, self.revision.number.to_string());
-        let counter = review(self.stored)
-            .counter_patch
-            .as_ref()
-            .filter(|_| review(self.stored).revision.number == self.revision.number);
         let comment = html! {
             label { "Line " input name="line" type="number" min="1"; }
             textarea name="body" rows="2" required aria-label="Your comment on this line" {}
             div.buttons { button.primary data-default { "Add comment" } button type="button" data-dismiss { "Cancel" } }
         };
-        Ok(html! {
+        html! {
             @if let Some(description) = &self.revision.description { div.card { (markdown(description)) } }
             (self.toolbar())
-            @if let Some(since) = self.visit.number("since") { (self.changes_since(since)?) }
-            @match &self.revision.patch { Some(patch) => { (self.files(patch)?) } None => { p.muted { "This revision has no diff." } } }
-            @if let Some(counter) = counter {
+            @if let Some((earlier, comparison)) = since { (self.changes_since(earlier, comparison)) }
+            @if self.revision.patch.is_some() { (self.files(own)) } @else { p.muted { "This revision has no diff." } }
+            @if let Some((diff, counter)) = counter.as_ref().zip(self.stored.review().counter_patch.as_ref()) {
                 h2 { "Counter-patch from " (inert(&counter.by.name)) }
-                (Paged::new(&diff_of(self.view, self.stored, &counter.patch)?, &counter.patch.files).render(1, &self.look(Some(("counter", "1")))))
+                (Paged::new(diff).render(1, &self.look(Some(("counter", "1")))))
             }
             @if self.visit.is_human() && !self.stored.item.standing.closed {
                 template #line-comment { (action(self.visit, "", "submit_verdict", &[("review_id", id), ("revision", &number), ("verdict", "comment"), ("path", "")], comment)) }
             }
-        })
+        }
     }
 
-    fn render(&self) -> Result<Markup> {
-        let (item, body) = (&self.stored.item, review(self.stored));
-        Ok(html! {
-            div #heading data-live data-revision=(self.revision.number) { (self.heading()?) }
+    fn render(&self, Detail { messages, events, neighbours, .. }: &Detail, diffs: Option<&Diffs>) -> Markup {
+        let (item, body) = (&self.stored.item, self.stored.review());
+        html! {
+            div #heading data-live data-revision=(self.revision.number) { (self.heading(neighbours.first())) }
             div.columns {
                 div.wide {
-                    // A live update leaves the diff alone, so it need not be built for one.
-                    @if self.visit.query("live").is_none() { (self.changes()?) }
+                    @if let Some(diffs) = diffs { (self.changes(diffs)) }
                     h2 { "Discussion" }
-                    div #discussion data-live { (widgets::discussion(self.view, self.stored)?) }
+                    div #discussion data-live { (widgets::discussion(messages)) }
                 }
                 aside.pinned aria-label="Verdict and history" tabindex="0" {
                     div #verdict.card data-live {
@@ -235,39 +210,29 @@ impl Shown<'_> {
                         @if let Some(reason) = &body.verdict_reason { blockquote { (markdown(reason)) } }
                         @if !item.standing.closed { (verdict_form(self.visit, self.stored, self.revision.number)) }
                     }
-                    div #timeline.card data-live { h2 { "Timeline" } (widgets::timeline(self.view, self.stored)?) }
+                    div #timeline.card data-live { h2 { "Timeline" } (widgets::timeline(events)) }
                 }
             }
-        })
+        }
     }
 }
 
 pub async fn page(visit: Visit, Path(id): Path<String>) -> Page {
-    let content = move |visit: &Visit, view: &View| {
-        let stored = find(view, Kind::Review, &id)?;
-        let shown =
-            Shown { visit, view, stored: &stored, revision: revision(view, &stored, visit.number("revision"))? };
-        Ok((widgets::title_of(&stored), shown.render()?))
+    // A live update leaves the diff alone, so it need not be read for one.
+    let with_diffs = visit.query("live").is_none();
+    let ReviewDetail { detail, revision, diffs } =
+        overview::review(&visit.call, &id, revisions(&visit), with_diffs).await?;
+    let content = move |visit: &Visit| {
+        let shown = Shown { visit, stored: &detail.stored, revision: &revision };
+        (widgets::title_of(shown.stored), shown.render(&detail, diffs.as_ref()))
     };
     visit.page(REVIEWS, content).await
 }
 
 pub async fn colours(visit: Visit, Path(id): Path<String>) -> Result<Json<Vec<Option<Runs>>>, Problem> {
-    let (number, since, is_counter) =
-        (visit.number("revision"), visit.number("since"), visit.query("counter").is_some());
     let (file, from) = (visit.number("file").unwrap_or(0), visit.number("from").unwrap_or(0));
-    let found = visit.docket.store.read(&visit.scope, move |view| {
-        let stored = find(view, Kind::Review, &id)?;
-        let shown = revision(view, &stored, number)?;
-        match since {
-            Some(_) => Ok(comparison(view, &stored, &revision(view, &stored, since)?, &shown)?.unwrap_or_default()),
-            None if is_counter => {
-                diff_in(view, &stored, review(&stored).counter_patch.as_ref().map(|counter| &counter.patch))
-            }
-            None => diff_in(view, &stored, shown.patch.as_ref()),
-        }
-    });
-    let Diff { text: diff, files } = found.await?;
+    let LoadedDiff { text: diff, files } =
+        overview::diff(&visit.call, &id, revisions(&visit), visit.query("counter").is_some()).await?;
     let Some(file) = files.into_iter().nth(file as usize) else { return Ok(Json(vec![])) };
     let colour =
         move || colours::colours(&file.path, diff::file_rows(&diff, &file).skip(from as usize).take(STRETCH_ROWS));

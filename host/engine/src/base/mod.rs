@@ -1,0 +1,12 @@
+//! What every other part uses: errors, limits, the clock, the home and the operating system.
+
+pub mod clock;
+pub mod digest;
+pub mod failure;
+pub mod home;
+pub mod limits;
+pub mod platform;
+pub mod reply;
+pub mod sqlite;
+pub mod text;
+pub mod typed_json;

@@ -1,0 +1,13 @@
+//! The user's repository: making and trying diffs, the runner's branches, and the commit gate.
+
+pub(crate) mod branches;
+mod capture;
+pub mod gate;
+mod git;
+pub mod secrets;
+mod trial;
+
+pub(crate) use capture::capture;
+pub use git::Git;
+pub(crate) use git::INHERITED;
+pub(crate) use trial::{Tried, keep_base, try_against_base, try_in_tree};

@@ -1,0 +1,8 @@
+//! The project ledger: goals, evidence, decisions and drafts.
+
+pub mod files;
+mod reading;
+mod writing;
+
+pub use reading::*;
+pub use writing::*;

@@ -1,0 +1,68 @@
+//! An agent's open work, from the standing that the policy left on each record.
+
+use super::call::Call;
+use super::inbox;
+use crate::base::failure::Result;
+use crate::base::limits;
+use crate::model::{Body, Kind, THE_HUMAN};
+use crate::store::{Filter, Order, Stored};
+
+/// How many of the latest open reviews are searched for the caller's.
+const RECENT_REVIEWS: usize = 50;
+
+pub struct Work {
+    pub line: String,
+    /// The agent should see to it before it ends its turn.
+    pub holds_back: bool,
+    /// Changes when the work moves on, and not when a lease is renewed.
+    pub state: String,
+}
+
+/// One line of bounded length. Agents wrote most of this text.
+fn brief(text: &str) -> String {
+    let mut characters = text.chars().map(|character| if character.is_control() { ' ' } else { character });
+    let start: String = characters.by_ref().take(limits::HOOK_TEXT_CHARACTERS).collect();
+    if characters.next().is_some() { start + "..." } else { start }
+}
+
+fn describe(stored: &Stored, is_unread: bool, step: &str, holds_back: bool) -> Work {
+    let item = &stored.item;
+    let reading = match stored.kind() {
+        Kind::Review if is_unread => "It has news: read it with get_review_status. ",
+        Kind::Task if is_unread => "It has news: read it with get_status. ",
+        _ => "",
+    };
+    let [kind, title, status, step] = [item.type_name(), &item.title(), &item.status, step].map(brief);
+    let line = format!("{kind} {} {title:?} is {status}. {reading}{step}", item.id);
+    let moment = if item.claim.is_some() { item.status_since } else { item.version.into() };
+    Work { line, holds_back, state: format!("{} {moment}\n", item.id) }
+}
+
+/// `with_waiting` adds the caller's reviews that await a verdict.
+pub fn of(call: &Call, with_waiting: bool) -> Result<Vec<Work>> {
+    let actor = &call.actor;
+    let contents = call.peek(|view| inbox::contents(view, actor, &[]))?;
+    let [id, _, alias] = actor.addresses();
+    let mut all = vec![];
+    let held = contents.holding.iter().map(|stored| (stored, true));
+    for (stored, is_held) in held.chain(contents.awaiting.iter().map(|stored| (stored, false))) {
+        let is_unread = call.seen_version(stored)? < stored.item.version;
+        // What awaits a whole role is nobody's in particular.
+        let is_theirs = stored.item.awaits(&id) || stored.item.awaits(&alias);
+        let is_unfinished = (is_held || stored.kind() == Kind::Entry) && !stored.item.awaits(THE_HUMAN);
+        let step = stored.item.next_step(actor).unwrap_or_default();
+        all.push(describe(stored, is_unread, &step, is_theirs && (is_unfinished || (is_unread && !is_held))));
+    }
+    if with_waiting {
+        let open = call.peek(|view| view.list(&Filter::open(Kind::Review), Order::Recent, None, RECENT_REVIEWS))?;
+        let is_authored = |stored: &&Stored| match &stored.item.body {
+            Body::Review(review) => review.authors.iter().any(|author| author.party.id == id),
+            _ => false,
+        };
+        let waiting = open.items.iter().filter(is_authored).filter(|stored| stored.item.next_step(actor).is_none());
+        all.extend(
+            waiting.map(|stored| describe(stored, false, "Wait for its verdict with get_review_status.", false)),
+        );
+    }
+    Ok(all)
+}

@@ -1,0 +1,219 @@
+//! What an author does.
+
+use super::incoming::{IncomingDiff, tree_for};
+use super::parts::{FileSummary, Moved, Progress};
+use crate::base::failure::{Failure, Result};
+use crate::model::{Close, Command, Kind, Propose, Remark, Say};
+use crate::replies;
+use crate::service::call::Call;
+use crate::service::inputs::{Diff, Timeout};
+use crate::service::waiters::Topic;
+use crate::store::Stored;
+use crate::write::{Outcome, Remarks};
+
+/// A new review or, with `review_id`, a revision, which keeps what is omitted.
+#[derive(Default)]
+pub struct CreateReview {
+    pub intent: Option<String>,
+    pub description: Option<String>,
+    /// `worktree`, `staged`, a commit or a range.
+    pub from_git: Option<String>,
+    pub paths: Vec<String>,
+    pub diff: Option<Diff>,
+    pub review_id: Option<String>,
+    pub task_id: Option<String>,
+    /// For the verdict.
+    pub wait: bool,
+    pub timeout_s: Timeout,
+    pub agent_type: Option<String>,
+    pub agent_role: Option<String>,
+    pub phase: Option<String>,
+    pub plan: Option<String>,
+    pub task: Option<String>,
+    pub category: Option<String>,
+    pub skip_diff_validation: bool,
+}
+
+pub struct OneReview {
+    pub review_id: String,
+}
+
+pub struct CloseReview {
+    pub review_id: String,
+    pub closer_role: Option<String>,
+}
+
+pub struct WithdrawReview {
+    pub review_id: String,
+    pub reason: Option<String>,
+}
+
+pub struct AddMessage {
+    pub review_id: String,
+    pub sender_role: String,
+    pub body: String,
+    pub metadata: Option<String>,
+}
+
+replies! {
+    struct Proposed {
+        #[serde(flatten)]
+        review: Moved,
+        project: Option<String>,
+        revised?: bool,
+        revision: u32,
+        #[serde(flatten)]
+        files: Option<FileSummary>,
+        #[serde(flatten)]
+        remarks: Remarks,
+        task_id?: Option<String>,
+        claimed_by?: Option<String>,
+        verdict_reason?: Option<String>,
+        #[serde(flatten)]
+        progress: Progress,
+    }
+
+    struct CounterPatchAnswered {
+        #[serde(flatten)]
+        review: Moved,
+        counter_patch_status: Option<String>,
+        revision?: Option<u32>,
+        message?: Option<String>,
+    }
+
+    struct Closed {
+        #[serde(flatten)]
+        review: Moved,
+        closed_by: String,
+    }
+
+    struct MessageAdded {
+        #[serde(flatten)]
+        remarks: Remarks,
+        #[serde(flatten)]
+        review: Moved,
+        round: u32,
+    }
+}
+
+async fn gather(call: &Call, existing: Option<&Stored>, given: &mut CreateReview) -> Result<Option<IncomingDiff>> {
+    if given.from_git.is_none() && !given.paths.is_empty() {
+        return Err(Failure::invalid("paths narrows from_git, which is missing.", "Pass from_git too, or omit paths."));
+    }
+    let (project, tree) = match existing {
+        Some(stored) => (stored.project, tree_for(call, stored)?),
+        None => (call.resolved.found.rules_key(), call.resolved.found.tree.clone()),
+    };
+    match (given.diff.take(), &given.from_git) {
+        (Some(_), Some(_)) => Err(Failure::invalid("diff and from_git are both given.", "Pass only one.")),
+        (Some(Diff(diff)), None) => {
+            IncomingDiff::typed(call, project, tree.as_deref(), diff, given.skip_diff_validation).await.map(Some)
+        }
+        (None, Some(source)) => {
+            IncomingDiff::from_git(call, project, tree.as_deref(), source, &given.paths).await.map(Some)
+        }
+        (None, None) => Ok(None),
+    }
+}
+
+async fn submit(call: &Call, mut given: CreateReview) -> Result<Outcome> {
+    let existing = given.review_id.as_deref().map(|id| call.find(Kind::Review, id)).transpose()?;
+    // Looked up before git is, because the tree may have moved on since the first try.
+    if let Some(receipt) = &call.receipt {
+        let project = existing.as_ref().map_or(call.project().key, |stored| stored.project);
+        if let Some(earlier) = call.peek(|view| Outcome::earlier(view, project, receipt))? {
+            return Ok(earlier);
+        }
+    }
+    let incoming = gather(call, existing.as_ref(), &mut given).await?;
+    let CreateReview { intent, description, agent_type, agent_role, phase, plan, task, task_id, category, .. } = given;
+    let patch = incoming.as_ref().map(|incoming| incoming.patch.clone());
+    let task_id = task_id.map(|id| call.whole_id(Kind::Task, &id)).transpose()?;
+    let command = Command::Propose(Propose {
+        intent,
+        description,
+        patch,
+        agent_type,
+        agent_role,
+        phase,
+        plan,
+        task,
+        task_id,
+        category,
+    });
+    let mut submission = match existing {
+        Some(stored) => call.about(Kind::Review, &stored.item.id, command),
+        None => call.creating(command)?,
+    };
+    incoming.into_iter().for_each(|incoming| incoming.add_to(&mut submission));
+    call.submit(submission).await
+}
+
+pub async fn propose(call: Call, given: CreateReview) -> Result<Proposed> {
+    let (revised, wants_verdict, timeout) = (given.review_id.is_some(), given.wait, given.timeout_s);
+    let Outcome { mut stored, remarks, .. } = submit(&call, given).await?;
+    let proposed_version = stored.item.version;
+    let mut wait = call.wait(wants_verdict, timeout, || vec![Topic::Item(stored.key)]);
+    if wants_verdict {
+        loop {
+            stored = call.find(Kind::Review, &stored.item.id)?;
+            if stored.item.standing.closed || stored.item.next_step(&call.actor).is_some() || wait.timed_out {
+                break;
+            }
+            wait.next().await?;
+        }
+    }
+    let body = stored.review();
+    Ok(Proposed {
+        review: (&stored).into(),
+        project: call.project_label(&stored)?,
+        revised,
+        revision: body.revision.number,
+        files: stored.item.patch().map(FileSummary::from),
+        remarks,
+        task_id: body.task_id.clone(),
+        claimed_by: body.claimed_by.clone(),
+        verdict_reason: body.verdict_reason.clone(),
+        progress: Progress::read(&call, &stored, proposed_version, wait.timed_out)?,
+    })
+}
+
+fn answered(stored: &Stored, revision: Option<u32>) -> CounterPatchAnswered {
+    let message = revision.map(|number| {
+        format!("The counter-patch is now revision {number}. Wait for its approval with get_review_status.")
+    });
+    CounterPatchAnswered {
+        review: stored.into(),
+        counter_patch_status: stored.review().counter_patch_status.clone(),
+        revision,
+        message,
+    }
+}
+
+pub async fn accept_counter_patch(call: Call, OneReview { review_id }: OneReview) -> Result<CounterPatchAnswered> {
+    let stored = call.send(Kind::Review, &review_id, Command::AcceptCounterPatch(Remark::NONE)).await?;
+    Ok(answered(&stored, Some(stored.review().revision.number)))
+}
+
+pub async fn reject_counter_patch(call: Call, OneReview { review_id }: OneReview) -> Result<CounterPatchAnswered> {
+    Ok(answered(&call.send(Kind::Review, &review_id, Command::RejectCounterPatch(Remark::NONE)).await?, None))
+}
+
+pub async fn close(call: Call, CloseReview { review_id, closer_role }: CloseReview) -> Result<Closed> {
+    let closed_by = closer_role.clone().unwrap_or_else(|| "proposer".into());
+    let stored = call.send(Kind::Review, &review_id, Command::CloseReview(Close { closer_role })).await?;
+    Ok(Closed { review: (&stored).into(), closed_by })
+}
+
+pub async fn withdraw(call: Call, WithdrawReview { review_id, reason }: WithdrawReview) -> Result<Moved> {
+    Ok((&call.send(Kind::Review, &review_id, Command::WithdrawReview(Remark { text: reason })).await?).into())
+}
+
+pub async fn add_message(
+    call: Call,
+    AddMessage { review_id, sender_role, body, metadata }: AddMessage,
+) -> Result<MessageAdded> {
+    let command = Command::Say(Say { side: sender_role, body, metadata });
+    let Outcome { stored, remarks, .. } = call.submit(call.about(Kind::Review, &review_id, command)).await?;
+    Ok(MessageAdded { remarks, review: (&stored).into(), round: stored.review().revision.number })
+}

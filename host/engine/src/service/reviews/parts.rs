@@ -1,0 +1,195 @@
+//! Pieces of replies that several review services share.
+
+use crate::base::failure::Result;
+use crate::base::limits;
+use crate::model::{FileChange, Patch};
+use crate::replies;
+use crate::service::call::Call;
+use crate::store::{Posted, Stored, Thread, View};
+
+const NEWS_SHOWN: usize = 50;
+
+replies! {
+    /// The reply to a command that only moves a review on.
+    struct Moved {
+        review_id: String,
+        status: String,
+    }
+
+    struct ChangedFile {
+        path: String,
+        operation: String,
+        added: u32,
+        removed: u32,
+        old_path?: Option<String>,
+        binary?: bool,
+    }
+
+    struct FileSummary {
+        affected_files: Vec<ChangedFile>,
+        affected_files_cut?: Option<String>,
+    }
+
+    #[derive(Default)]
+    struct DiffPage {
+        /// None if the revision has no diff.
+        diff: Option<String>,
+        diff_not_utf8?: Option<&'static str>,
+        diff_bytes?: Option<u32>,
+        next_offset?: Option<usize>,
+        diff_cut?: Option<&'static str>,
+    }
+
+    struct LineNote {
+        path: String,
+        line: Option<u32>,
+        body: String,
+    }
+
+    struct Said {
+        sender_role: String,
+        sender: String,
+        body: String,
+    }
+
+    /// Comments on the current revision's lines, and the messages that the caller has not seen.
+    #[derive(Default)]
+    struct News {
+        comments_cut?: Option<&'static str>,
+        comments?: Vec<LineNote>,
+        messages_cut?: Option<&'static str>,
+        messages?: Vec<Said>,
+    }
+
+    /// Where a review stands for one caller, so that it need not ask again.
+    struct Progress {
+        version: u32,
+        has_counter_patch?: bool,
+        #[serde(flatten)]
+        news: News,
+        timed_out?: bool,
+        next?: Option<String>,
+    }
+}
+
+impl From<&Stored> for Moved {
+    fn from(Stored { item, .. }: &Stored) -> Self {
+        Self { review_id: item.id.clone(), status: item.status.clone() }
+    }
+}
+
+pub(super) fn files(files: &[FileChange]) -> Vec<ChangedFile> {
+    let describe = |FileChange { path, operation, added, removed, old_path, binary, .. }| ChangedFile {
+        path,
+        operation,
+        added,
+        removed,
+        old_path,
+        binary,
+    };
+    files.iter().cloned().map(describe).collect()
+}
+
+impl From<&Patch> for FileSummary {
+    fn from(patch: &Patch) -> Self {
+        let (shown, all) = (patch.files.len().min(limits::FILES_IN_A_SUMMARY), patch.files.len());
+        let affected_files_cut = (shown < all).then(|| format!("{shown} of {all} files; get_proposal lists all."));
+        Self { affected_files: files(&patch.files[..shown]), affected_files_cut }
+    }
+}
+
+/// A stretch of a diff that ends at a line end where it can, and never inside a character.
+pub struct Page {
+    pub text: String,
+    pub next_offset: Option<usize>,
+    pub is_lossy: bool,
+}
+
+pub fn page(diff: &[u8], offset: usize, max_bytes: usize) -> Page {
+    let rest = diff.get(offset..).unwrap_or_default();
+    let length = if rest.len() <= max_bytes {
+        rest.len()
+    } else {
+        let last_line_end = rest[..max_bytes].iter().rposition(|byte| *byte == b'\n').map(|end| end + 1);
+        let starts_character = |index: &usize| rest[*index] & 0xc0 != 0x80;
+        last_line_end
+            .or_else(|| (1..=max_bytes).rev().find(starts_character))
+            .or_else(|| (1..rest.len()).find(starts_character))
+            .unwrap_or(rest.len())
+    };
+    let text = String::from_utf8_lossy(&rest[..length]);
+    Page {
+        is_lossy: matches!(text, std::borrow::Cow::Owned(_)),
+        text: text.into_owned(),
+        next_offset: (length < rest.len()).then_some(offset + length),
+    }
+}
+
+impl DiffPage {
+    pub(super) fn read(view: &View, stored: &Stored, patch: &Patch, offset: usize, max_bytes: usize) -> Result<Self> {
+        let Page { text, next_offset, is_lossy } = page(&view.diff(stored, patch)?, offset, max_bytes);
+        Ok(Self {
+            diff: Some(text),
+            diff_not_utf8: is_lossy
+                .then_some("Bytes that are not UTF-8 show as U+FFFD here. The stored diff has them exactly."),
+            diff_bytes: next_offset.map(|_| patch.size),
+            next_offset,
+            diff_cut: next_offset.map(|_| "Read the rest with get_proposal, passing next_offset as offset."),
+        })
+    }
+}
+
+/// As much of a thread as fits a reply, and a note if that is not all.
+fn excerpt(view: &View, stored: &Stored, thread: &Thread) -> Result<(Vec<Posted>, Option<&'static str>)> {
+    let mut posted = view.messages(stored, thread, NEWS_SHOWN + 1)?;
+    let (mut budget, all) = (limits::DEFAULT_DIFF_PAGE_BYTES as usize, posted.len());
+    let fits = |posted: &&Posted| budget.checked_sub(posted.message.body.len()).map(|left| budget = left).is_some();
+    posted.truncate(posted.iter().take(NEWS_SHOWN).take_while(fits).count());
+    let cut = (posted.len() < all).then_some("get_discussion has the rest.");
+    Ok((posted, cut))
+}
+
+impl News {
+    /// For a caller that has seen the record up to version `seen`. Most calls need no read for it.
+    pub(super) fn read(call: &Call, stored: &Stored, seen: u32) -> Result<Self> {
+        let (review, mut news) = (stored.review(), Self::default());
+        let read = |thread| call.peek(|view| excerpt(view, stored, &thread));
+        if review.line_comments > 0 {
+            let (posted, cut) =
+                read(Thread { round: Some(review.revision.number), on_lines: Some(true), ..Thread::default() })?;
+            let note = |Posted { message, .. }| LineNote {
+                path: message.path.unwrap_or_default(),
+                line: message.line,
+                body: message.body,
+            };
+            (news.comments, news.comments_cut) = (posted.into_iter().map(note).collect(), cut);
+        }
+        if seen < stored.item.version {
+            let (posted, cut) = read(Thread { after_version: seen, on_lines: Some(false), ..Thread::default() })?;
+            let said = |Posted { sender, message, .. }| Said { sender_role: message.side, sender, body: message.body };
+            (news.messages, news.messages_cut) = (posted.into_iter().map(said).collect(), cut);
+        }
+        Ok(news)
+    }
+}
+
+impl Progress {
+    /// Also notes that the caller has now seen the review.
+    pub(super) fn read(call: &Call, stored: &Stored, seen: u32, timed_out: bool) -> Result<Self> {
+        let (item, news) = (&stored.item, News::read(call, stored, seen)?);
+        let keep_waiting = || {
+            let holder =
+                item.holder().map_or("nobody holds it yet".into(), |holder| format!("{} holds it", holder.name));
+            format!("Still {}; {holder}. Call get_review_status with wait again.", item.status)
+        };
+        call.saw(stored);
+        let next = item.next_step(&call.actor).or_else(|| timed_out.then(keep_waiting));
+        Ok(Self {
+            version: item.version,
+            has_counter_patch: stored.review().counter_patch.is_some(),
+            news,
+            timed_out,
+            next,
+        })
+    }
+}

@@ -1,0 +1,187 @@
+//! What a reviewer does.
+
+use serde::Serialize;
+
+use super::incoming::IncomingDiff;
+use super::interdiff::{self, Changes};
+use super::parts::{DiffPage, FileSummary, Moved, News};
+use crate::base::failure::Result;
+use crate::base::{clock, limits};
+use crate::model::{Command, Fence, Judge, Kind, LineComment, Release, Remark, Requirement};
+use crate::replies;
+use crate::service::call::Call;
+use crate::service::claiming::{self, Claim};
+use crate::service::inputs::Diff;
+use crate::store::{Filter, Stored, View};
+use crate::write::{Outcome, Remarks};
+
+const PAGE_BYTES: usize = limits::DEFAULT_DIFF_PAGE_BYTES as usize;
+
+#[derive(Default)]
+pub struct SubmitVerdict {
+    pub review_id: String,
+    /// `approved`, `changes_requested` or `comment`.
+    pub verdict: String,
+    pub reason: Option<String>,
+    pub comments: Vec<LineComment>,
+    pub counter_patch: Option<Diff>,
+    pub claim_generation: Option<u32>,
+    pub reviewer_id: Option<String>,
+    /// The revision that the verdict is for.
+    pub revision: Option<u32>,
+}
+
+pub struct ReleaseReview {
+    pub review_id: String,
+    pub reason: Option<String>,
+    pub claim_generation: Option<u32>,
+    pub reviewer_id: Option<String>,
+}
+
+replies! {
+    struct ClaimedReview {
+        #[serde(flatten)]
+        review: Moved,
+        claimed_by: Option<String>,
+        claim_generation: u32,
+        intent: String,
+        project: Option<String>,
+        category: Option<String>,
+        revision: u32,
+        lease_expires_at?: Option<String>,
+        description?: Option<String>,
+        #[serde(flatten)]
+        files: Option<FileSummary>,
+        has_diff?: bool,
+        tree?: Option<String>,
+        next?: Option<String>,
+        #[serde(flatten)]
+        page: Option<DiffPage>,
+        /// Since the last revision that this reviewer held.
+        changes_since?: Option<Changes>,
+        #[serde(flatten)]
+        news: News,
+    }
+
+    struct NoReview {
+        review_id: (),
+        next: String,
+        timed_out?: bool,
+    }
+
+    struct Judged {
+        #[serde(flatten)]
+        review: Moved,
+        verdict_reason: Option<String>,
+        verdict?: Option<String>,
+        has_counter_patch?: bool,
+        #[serde(flatten)]
+        remarks: Remarks,
+        /// When it has an approval and needs more.
+        requirements?: Vec<Requirement>,
+    }
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum ReviewClaim {
+    Taken(Box<ClaimedReview>),
+    Nothing(NoReview),
+}
+
+/// The first page of the diff, and what changed since the revision `last_read`.
+fn material(view: &View, stored: &Stored, last_read: Option<u32>) -> Result<(Option<DiffPage>, Option<Changes>)> {
+    let page = stored.item.patch().map(|patch| DiffPage::read(view, stored, patch, 0, PAGE_BYTES)).transpose()?;
+    let earlier = last_read.and_then(|number| view.revision(stored, Some(number)).ok());
+    let changes =
+        earlier.map(|earlier| interdiff::between(view, stored, &earlier, &stored.review().revision, PAGE_BYTES / 3));
+    Ok((page, changes.transpose()?))
+}
+
+pub async fn claim(call: Call, wanted: Claim) -> Result<ReviewClaim> {
+    let timed_out = wanted.wait;
+    let claimed = claiming::claim(&call, Kind::Review, wanted, Command::ClaimReview(Remark::NONE)).await?;
+    let Some(Outcome { stored, before, .. }) = claimed else {
+        let pending = match call.peek(|view| view.count(&Filter::ready(Kind::Review)))? {
+            0 => "No review is pending".into(),
+            count => format!("{count} pending, but none that you may review, such as your own"),
+        };
+        let next = format!("{pending}. Call claim_review with wait to take the next one.");
+        return Ok(ReviewClaim::Nothing(NoReview { review_id: (), next, timed_out }));
+    };
+    let (item, body, patch) = (&stored.item, stored.review(), stored.item.patch());
+    let own_readings =
+        before.iter().flat_map(|before| &before.review().reviewers).filter(|reviewer| reviewer.party.id == call.id());
+    let last_read =
+        own_readings.map(|reviewer| reviewer.revision).max().filter(|number| *number != body.revision.number);
+    let (page, changes_since) = if last_read.is_none() && patch.is_none_or(|patch| patch.size as usize <= PAGE_BYTES) {
+        call.peek(|view| material(view, &stored, None))?
+    } else {
+        let stored = stored.clone();
+        call.read(move |view| material(view, &stored, last_read)).await?
+    };
+    Ok(ReviewClaim::Taken(Box::new(ClaimedReview {
+        review: (&stored).into(),
+        claimed_by: body.claimed_by.clone(),
+        claim_generation: item.claim_generation,
+        intent: body.revision.intent.clone(),
+        project: call.project_label(&stored)?,
+        category: item.category.clone(),
+        revision: body.revision.number,
+        lease_expires_at: item.claim.as_ref().map(|claim| clock::iso(claim.expires_at)),
+        description: body.revision.description.clone(),
+        files: patch.map(FileSummary::from),
+        has_diff: patch.is_some(),
+        tree: patch.and_then(|patch| Some(patch.base.as_ref()?.tree.clone())),
+        next: item.next_step(&call.actor),
+        page,
+        changes_since,
+        news: News::read(&call, &stored, 0)?,
+    })))
+}
+
+pub async fn judge(call: Call, given: SubmitVerdict) -> Result<Judged> {
+    let SubmitVerdict {
+        review_id,
+        verdict,
+        reason,
+        comments,
+        counter_patch,
+        claim_generation,
+        reviewer_id,
+        mut revision,
+    } = given;
+    let mut incoming = None;
+    if let Some(Diff(diff)) = counter_patch {
+        let stored = call.find(Kind::Review, &review_id)?;
+        // The patch is tried against this revision's base, so it must not land on another.
+        revision = revision.or(Some(stored.review().revision.number));
+        incoming = Some(IncomingDiff::counter_patch(&call, &stored, diff).await?);
+    }
+    let (echoed, has_counter_patch) = ((verdict == "comment").then(|| verdict.clone()), incoming.is_some());
+    let counter_patch = incoming.as_ref().map(|incoming| incoming.patch.clone());
+    let fence = Fence { name: reviewer_id, generation: claim_generation };
+    let command = Command::Judge(Judge { verdict, reason, comments, counter_patch, revision, fence });
+    let mut submission = call.about(Kind::Review, &review_id, command);
+    incoming.into_iter().for_each(|incoming| incoming.add_to(&mut submission));
+    let Outcome { stored, remarks, .. } = call.submit(submission).await?;
+    let body = stored.review();
+    let needs_more = !body.approvals.is_empty() && !body.approved;
+    Ok(Judged {
+        review: (&stored).into(),
+        verdict_reason: body.verdict_reason.clone(),
+        verdict: echoed,
+        has_counter_patch,
+        remarks,
+        requirements: if needs_more { stored.item.standing.requirements } else { vec![] },
+    })
+}
+
+pub async fn release(
+    call: Call,
+    ReleaseReview { review_id, reason, claim_generation, reviewer_id }: ReleaseReview,
+) -> Result<Moved> {
+    let command =
+        Command::ReleaseReview(Release { reason, fence: Fence { name: reviewer_id, generation: claim_generation } });
+    Ok((&call.send(Kind::Review, &review_id, command).await?).into())
+}

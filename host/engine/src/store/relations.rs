@@ -1,0 +1,110 @@
+//! How records bear on one another: who watches whom, and who holds which paths.
+
+use std::collections::BTreeSet;
+use std::ops::Bound;
+
+use rusqlite::params;
+
+use super::columns::Json;
+use super::{Scope, Stored, Tx, View};
+use crate::base::failure::Result;
+use crate::model::Item;
+
+/// The locks of one project's claimed records.
+#[derive(Default)]
+pub struct HeldPaths(BTreeSet<(String, i64)>);
+
+impl HeldPaths {
+    /// A record other than `asking` that holds one of `paths`, a directory above one, or a path below one.
+    pub fn rival(&self, paths: &[String], asking: i64) -> Option<i64> {
+        let from = |path: &str| self.0.range((Bound::Included((path.to_owned(), i64::MIN)), Bound::Unbounded));
+        paths.iter().find_map(|path| {
+            let inside = if path.is_empty() { String::new() } else { format!("{path}/") };
+            let below = from(&inside).take_while(|(held, _)| held.starts_with(&inside));
+            let ancestors = path.match_indices('/').map(|(end, _)| &path[..end]).chain(["", path]);
+            let above = ancestors.flat_map(|ancestor| from(ancestor).take_while(move |(held, _)| held == ancestor));
+            below.chain(above).map(|(_, item)| *item).find(|item| *item != asking)
+        })
+    }
+}
+
+fn held_locks(item: &Item) -> &[String] {
+    if item.claim.is_some() { &item.standing.locks } else { &[] }
+}
+
+impl View<'_> {
+    pub fn held_paths(&self, project: i64) -> Result<HeldPaths> {
+        let held = self.rows("SELECT item, paths FROM locks WHERE project = ?", [project], |row| {
+            <(i64, Json<Vec<String>>)>::try_from(row)
+        })?;
+        Ok(HeldPaths(
+            held.into_iter().flat_map(|(item, Json(paths))| paths.into_iter().map(move |path| (path, item))).collect(),
+        ))
+    }
+
+    /// The keys of the records that this one's decisions see, oldest first.
+    pub fn watched(&self, stored: &Stored) -> Result<Vec<i64>> {
+        self.rows("SELECT DISTINCT watched FROM links WHERE item = ? ORDER BY watched", [stored.key], |row| row.get(0))
+    }
+
+    /// The keys of the records whose decisions see this one.
+    pub fn watchers(&self, stored: &Stored) -> Result<Vec<i64>> {
+        self.rows("SELECT DISTINCT item FROM links WHERE watched = ? ORDER BY item", [stored.key], |row| row.get(0))
+    }
+
+    /// The newest records that this one watches or is watched by.
+    pub fn neighbours(&self, stored: &Stored, limit: usize) -> Result<Vec<Stored>> {
+        let sql =
+            "SELECT watched FROM links WHERE item = ?1 UNION SELECT item FROM links WHERE watched = ?1 ORDER BY 1 DESC";
+        self.items_at(self.first_rows(limit, sql, [stored.key], |row| row.get(0))?)
+    }
+
+    pub fn tasks_for_issue(&self, issue_number: u32) -> Result<Vec<Stored>> {
+        let mut keys = vec![];
+        for project in self.project_keys()? {
+            let sql = "SELECT key FROM items WHERE project = ? AND issue_number = ? ORDER BY key DESC";
+            keys.extend(self.rows(sql, params![project, issue_number], |row| row.get::<_, i64>(0))?);
+        }
+        self.items_at(keys)
+    }
+}
+
+impl Tx<'_> {
+    /// Ties a record to those that it names and that have arrived since it was written.
+    pub fn relink(&self, stored: &Stored) -> Result {
+        self.update_relations(None, stored)
+    }
+
+    pub(super) fn update_relations(&self, old: Option<&Stored>, new: &Stored) -> Result {
+        let locks = held_locks(&new.item);
+        if locks != old.map_or(&[][..], |old| held_locks(&old.item)) {
+            self.run("DELETE FROM locks WHERE project = ? AND item = ?", [new.project, new.key])?;
+            if !locks.is_empty() {
+                self.run(
+                    "INSERT INTO locks VALUES (?, ?, ?)",
+                    params![new.project, new.key, super::columns::to_json(&locks)],
+                )?;
+            }
+        }
+        let (before, after) = (old.map(|old| &old.item.standing), &new.item.standing);
+        let directions = [
+            (before.map(|before| &before.watches), &after.watches, false),
+            (before.map(|before| &before.informs), &after.informs, true),
+        ];
+        for (before, after, is_reversed) in directions.into_iter().filter(|(before, after, _)| *before != Some(after)) {
+            let is_dropped = |id: &&String| !after.contains(id);
+            let dropped = before
+                .into_iter()
+                .flatten()
+                .filter(is_dropped)
+                .map(|id| (id, "DELETE FROM links WHERE item = ? AND watched = ? AND informs = ?"));
+            for (id, sql) in dropped.chain(after.iter().map(|id| (id, "INSERT OR IGNORE INTO links VALUES (?, ?, ?)")))
+            {
+                if let Some(other) = self.view(&Scope::Everything).key_of(new.project, id)? {
+                    self.run(sql, if is_reversed { [other, new.key, 1] } else { [new.key, other, 0] })?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

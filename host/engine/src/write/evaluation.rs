@@ -1,0 +1,158 @@
+//! Gathering what a command needs, and having it decided. Nothing here writes.
+
+use std::sync::Arc;
+
+use super::deciders::{Answer, Deciders, is_upkeep};
+use crate::base::clock;
+use crate::base::failure::Result;
+use crate::model::{Actor, Command, Context, Kind, Lookups, Snapshot, Summary};
+use crate::sandbox::{Components, Meaning, Policy, Source};
+use crate::store::{Blob, Input, RuleSet, Scope, Stored, View};
+
+/// What the store has for a command, besides its subject and the rules.
+#[derive(Default)]
+struct Facts {
+    project_label: Option<String>,
+    ledger_ids: Vec<String>,
+    related: Vec<Summary>,
+    contenders: Vec<Summary>,
+}
+
+fn gather(view: &View, project: i64, actor: &Actor, subject: Option<&Stored>, lookups: &Lookups) -> Result<Facts> {
+    let scope = Scope::of(project);
+    let view = &view.with_scope(&scope);
+    let mut related = subject.map(|subject| view.watched(subject)).transpose()?.unwrap_or_default();
+    for id in subject.into_iter().flat_map(|subject| &subject.item.standing.informs).chain(&lookups.named) {
+        related.extend(view.key_of(project, id)?);
+    }
+    if lookups.held_tasks > 0 {
+        let tasks = view.held_by(&actor.party.id, 100)?.into_iter().filter(|held| held.kind() == Kind::Task);
+        related.extend(tasks.take(lookups.held_tasks as usize).map(|held| held.key));
+    }
+    related.sort_unstable();
+    related.dedup();
+
+    let mut contenders = vec![];
+    if let Some(issue) = &lookups.same_issue {
+        let is_same = |other: &Stored| !other.item.standing.closed && other.item.category == issue.repo;
+        contenders.extend(view.tasks_for_issue(issue.number)?.into_iter().find(is_same).map(|other| other.key));
+    }
+    if let Some(subject) = subject.filter(|subject| lookups.same_locks && !subject.item.standing.locks.is_empty()) {
+        contenders.extend(view.held_paths(project)?.rival(&subject.item.standing.locks, subject.key));
+    }
+    let summaries =
+        |keys: Vec<i64>| keys.into_iter().filter_map(|key| view.summary_at(key).transpose()).collect::<Result<_>>();
+    let numbered = lookups.prefixes.iter().map(|prefix| view.next_id(project, prefix));
+    Ok(Facts {
+        project_label: view.project(project)?.and_then(|project| project.label().map(String::from)),
+        ledger_ids: numbered.chain(lookups.ids.iter().cloned().map(Ok)).collect::<Result<_>>()?,
+        related: summaries(related)?,
+        contenders: summaries(contenders)?,
+    })
+}
+
+/// A command with all that it was decided on, and the answer. It has not been written.
+pub struct Evaluation {
+    pub project: i64,
+    pub subject: Option<Stored>,
+    pub input: Input,
+    pub answer: Answer,
+    rule_set: RuleSet,
+    /// None if the policy did not load.
+    policy: Option<Arc<Policy>>,
+    /// None if the policy failed to say.
+    lookups: Option<Lookups>,
+}
+
+impl Evaluation {
+    pub fn policy_hash(&self) -> &str {
+        self.policy.as_ref().map_or("", |policy| policy.hash())
+    }
+
+    /// Whether it was refused, with a code that the policy gives this meaning.
+    pub fn is_refused_as(&self, meaning: Meaning) -> bool {
+        let refusal = self.answer.outcome.as_ref().err().filter(|refusal| !refusal.data.contains_key("rule"));
+        refusal
+            .zip(self.policy.as_ref())
+            .is_some_and(|(refusal, policy)| policy.means(&self.rule_set.settings, &refusal.code, meaning))
+    }
+
+    /// Whether the store is still as this found it.
+    pub fn is_current(&self, view: &View) -> Result<bool> {
+        let Input { context, snapshot, .. } = &self.input;
+        let subject = self.subject.as_ref().map(|subject| view.item_at(subject.key)).transpose()?.flatten();
+        if subject != self.subject || view.rule_set(self.project)? != self.rule_set {
+            return Ok(false);
+        }
+        let Some(lookups) = &self.lookups else { return Ok(true) };
+        let now = gather(view, self.project, &context.actor, subject.as_ref(), lookups)?;
+        Ok(now.project_label == context.project
+            && context.new_ids.ends_with(&now.ledger_ids)
+            && now.related == snapshot.related
+            && now.contenders == snapshot.contenders)
+    }
+}
+
+/// One snapshot of the store, with the components that may be used on it.
+pub struct Evaluator<'a> {
+    pub view: &'a View<'a>,
+    pub components: &'a Components,
+    pub source: Source<'a>,
+}
+
+impl Evaluator<'_> {
+    /// A project's policy and its settings.
+    pub fn policy(&self, project: i64) -> Result<(Arc<Policy>, RuleSet)> {
+        let rule_set = self.view.rule_set(project)?;
+        Ok((self.components.policy(rule_set.policy.as_deref(), self.source)?, rule_set))
+    }
+
+    /// The error is the store's, and a refusal is in the evaluation. `incoming` has diffs that the
+    /// store does not have yet, for rules to read.
+    pub fn evaluate(
+        &self,
+        (project, subject): (i64, Option<Stored>),
+        actor: &Actor,
+        command: Command,
+        incoming: &[Blob],
+    ) -> Result<Evaluation> {
+        let rule_set = self.view.rule_set(project)?;
+        let rules = if is_upkeep(actor, &command) { &[][..] } else { &rule_set.rules };
+        let deciders = Deciders::load(self.components, self.source, &rule_set, rules)?;
+        let lookups =
+            deciders.policy.clone().and_then(|policy| policy.needs(&rule_set.settings, &command, subject.is_some()));
+        let Facts { project_label, ledger_ids, related, contenders } = match &lookups {
+            Ok(lookups) => gather(self.view, project, actor, subject.as_ref(), lookups)?,
+            Err(_) => Facts::default(),
+        };
+        let uuid = lookups.as_ref().is_ok_and(|lookups| lookups.creates).then(|| uuid::Uuid::new_v4().to_string());
+        let context = Context {
+            now: clock::now(),
+            actor: actor.clone(),
+            new_ids: uuid.into_iter().chain(ledger_ids).collect(),
+            project: project_label,
+            settings: rule_set.settings.clone(),
+            attributes: vec![],
+        };
+        let snapshot = Snapshot { subject: subject.as_ref().map(|stored| stored.item.clone()), related, contenders };
+        let input = Input { context, snapshot, command };
+        let answer = match &lookups {
+            Ok(_) => {
+                deciders.decide(&input, &mut |patch| match incoming.iter().find(|blob| blob.hash == patch.hash) {
+                    Some(blob) => Ok(Some(blob.content.clone())),
+                    None => Ok(self.view.blob_in(project, &patch.hash)?.map(Arc::new)),
+                })?
+            }
+            Err(failure) => Answer { outcome: Err(failure.clone()), observations: vec![] },
+        };
+        Ok(Evaluation {
+            project,
+            subject,
+            input,
+            answer,
+            rule_set,
+            policy: deciders.policy.ok(),
+            lookups: lookups.ok(),
+        })
+    }
+}
