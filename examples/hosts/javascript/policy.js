@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 
-/** @typedef {typeof import("docket:policy/policy@0.1.0")} Policy A refusal is thrown, as the error's `payload`. */
+/** @typedef {typeof import("docket:policy/whole-policy@0.1.0")} Policy A refusal is thrown, as the error's `payload`. */
 
 /** @returns {never} */
 function trap() {
