@@ -10,7 +10,7 @@ OTHER_PLATFORMS := x86_64-pc-windows-gnu aarch64-apple-darwin
 
 add-target = rustup target list --installed | grep -qx $(1) || rustup target add $(1)
 
-.PHONY: all build examples component install run demo test lint interop bench chaos fuzz other-platforms package dist docs wasm-target
+.PHONY: all build examples component install run demo embedded test lint interop bench chaos fuzz other-platforms package dist docs wasm-target
 
 all: build examples
 
@@ -23,8 +23,10 @@ examples: wasm-target
 	@$(foreach name,$(EXAMPLES),cp target/$(WASM_TARGET)/component/$(subst -,_,$(name)).wasm target/examples/$(name).wasm &&) true
 
 # The core as cargo-component builds it. The binary embeds plain cargo's build.
+# cargo-component wants its usual target installed, whichever it builds for.
 component: $(TOOLS)/bin/cargo-component
 	@$(call add-target,$(BARE_TARGET))
+	@$(call add-target,wasm32-wasip1)
 	$< component build --locked --target $(BARE_TARGET) --profile component -p docket-core
 	cp target/$(BARE_TARGET)/component/docket_core.wasm target/docket-core.wasm
 
@@ -35,13 +37,18 @@ install: wasm-target
 	cargo install --locked --path host
 
 run: build
-
 	$(DOCKET) serve
 
 demo: build
 	$(DOCKET) demo --no-serve
 
-test: all
+# Runs the example that embeds the engine. With the binary's package, the dependencies keep their features
+# and are not compiled again.
+embedded: wasm-target
+	cargo build --locked --release -p docket-mcp -p docket-engine --example review
+	target/release/examples/review
+
+test: all embedded
 	$(COMPONENTS) -p faulty-policy -p faulty-rule --lib --examples
 	cargo test --locked --release -p docket-tests
 
@@ -76,9 +83,10 @@ $(TOOLS)/bin/cargo-fuzz:
 # Checks the Rust alone. `true` stands in for the C cross-compilers, whose output a check never links.
 other-platforms: wasm-target
 	@$(foreach target,$(OTHER_PLATFORMS),($(call add-target,$(target))) &&) true
-	TARGET_CC=true TARGET_AR=true cargo clippy --locked --release -p docket-mcp $(OTHER_PLATFORMS:%=--target %) -- -D warnings
+	TARGET_CC=true TARGET_AR=true cargo clippy --locked --release -p docket-mcp -p docket-engine -p docket-search \
+		$(OTHER_PLATFORMS:%=--target %) -- -D warnings
 
-# The crate, of the last commit, in target/package.
+# The source of the last commit with the compiled policy, in target/package.
 package: wasm-target
 	$(COMPONENTS) -p docket-core
 	scripts/package target/$(WASM_TARGET)/component/docket_core.wasm

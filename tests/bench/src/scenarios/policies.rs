@@ -14,7 +14,7 @@ use crate::target::{Sandbox, Target};
 
 pub const DECISION: Scenario = Scenario {
     name: "decision",
-    about: "the built-in policy in a fresh instance, timed inside host/examples/decision.rs (first column)",
+    about: "the built-in policy in a fresh instance, timed inside host/engine/examples/decision.rs (first column)",
     run: decision,
 };
 
@@ -77,7 +77,10 @@ fn decision(target: &Target, budget: Duration) -> Vec<Figure> {
     if !matches!(target, Target::Http) {
         return Vec::new();
     }
-    let printed = cargo(&format!("run --locked --release -p docket-mcp --example decision -- {}", budget.as_secs()));
+    // With the binary's package, the dependencies keep their features and are not compiled again.
+    cargo("build --locked --release -p docket-mcp -p docket-engine --example decision");
+    let mut example = Command::new(workspace().join("target/release/examples/decision"));
+    let printed = Run::of(example.arg(budget.as_secs().to_string())).ok();
     let times: Vec<_> = printed.split_whitespace().map(|nanos| Duration::from_nanos(nanos.parse().unwrap())).collect();
     let percentile = |first: usize, step: usize, percent: usize| {
         let mut chosen: Vec<_> = times.iter().skip(first).step_by(step).collect();
