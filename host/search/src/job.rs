@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::index::{INDEX_DAMAGED, SearchIndex, Totals, Update};
-use crate::tree::Tree;
+use crate::place::Place;
 use crate::{documents, walk};
 
 /// Each commit is a point that a killed run resumes from, and that searches see.
@@ -83,23 +83,23 @@ impl Job {
         }
     }
 
-    pub(super) fn run(&self, tree: &Tree, afresh: bool) {
+    pub(super) fn run(&self, place: &Place, afresh: bool) {
         let start = Instant::now();
         let attempt = || {
-            let turn = tree.home.lock_file(format!("search-{}", tree.id))?;
+            let turn = place.home.lock_file(format!("search-{}", place.id))?;
             while !turn.try_take()? {
                 self.require_wanted()?;
                 std::thread::sleep(LOCK_POLL);
             }
-            match self.update(tree, afresh) {
-                Err(failure) if failure.is(INDEX_DAMAGED) => self.update(tree, true),
+            match self.update(place, afresh) {
+                Err(failure) if failure.is(INDEX_DAMAGED) => self.update(place, true),
                 outcome => outcome,
             }
         };
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(attempt))
             .unwrap_or_else(|_| Err(Failure::internal("indexing panicked")));
         if outcome.is_err() {
-            tree.watch.mark([String::new()]);
+            place.watch.mark([String::new()]);
         }
         self.outcome.send_replace(Some(outcome.map(|Totals { files, pieces, .. }| Finished {
             files,
@@ -108,18 +108,18 @@ impl Job {
         })));
     }
 
-    fn update(&self, tree: &Tree, afresh: bool) -> Result<Totals> {
-        let index = SearchIndex::open_for_update(&tree.file()?, afresh)?;
-        let changed = tree.watch.take();
+    fn update(&self, place: &Place, afresh: bool) -> Result<Totals> {
+        let index = SearchIndex::open_for_update(&place.file()?, afresh)?;
+        let changed = place.watch.take();
         let under = if index.totals()?.is_whole { changed } else { vec![String::new()] };
         let mut known = index.stamps(&under)?;
         let mut stale = vec![];
-        for entry in walk::entries(&tree.root, &under, tree.is_foreign.clone()) {
+        for entry in walk::entries(&place.root, &under, place.is_foreign.clone()) {
             self.require_wanted()?;
             let Ok(entry) = entry.map_err(|error| self.note(error)) else { continue };
             if entry.file_type().is_some_and(|kind| kind.is_dir()) {
-                tree.watch.cover(entry.path());
-            } else if let (Some(path), Ok(metadata)) = (walk::relative(&tree.root, entry.path()), entry.metadata())
+                place.watch.cover(entry.path());
+            } else if let (Some(path), Ok(metadata)) = (walk::relative(&place.root, entry.path()), entry.metadata())
                 && known.remove(&path) != Some(documents::stamp(&metadata))
             {
                 stale.push(path);
@@ -131,14 +131,14 @@ impl Job {
             index.apply(known.into_keys().map(|path| Update { path, stamp: None, pieces: vec![] }))?;
         }
         self.pieces.store(0, Relaxed);
-        self.read_into(&index, tree, &stale)?;
+        self.read_into(&index, place, &stale)?;
         index.declare_whole()?;
         index.totals()
     }
 
-    fn read(&self, tree: &Tree, path: &str) -> Update {
+    fn read(&self, place: &Place, path: &str) -> Update {
         let stamp_and_read = || {
-            let file = tree.root.join(path);
+            let file = place.root.join(path);
             if file.symlink_metadata()?.modified()?.elapsed().is_ok_and(|age| age < SETTLING) {
                 std::thread::sleep(SETTLING / 4);
             }
@@ -146,7 +146,7 @@ impl Job {
             let is_wanted = metadata.is_file() && metadata.len() <= limits::INDEXED_FILE_BYTES;
             Ok::<_, std::io::Error>((
                 documents::stamp(&metadata),
-                if is_wanted { documents::read(&tree.root, path)? } else { vec![] },
+                if is_wanted { documents::read(&place.root, path)? } else { vec![] },
             ))
         };
         match stamp_and_read() {
@@ -161,7 +161,7 @@ impl Job {
     }
 
     /// Several threads read and split files while this one writes.
-    fn read_into(&self, index: &SearchIndex, tree: &Tree, paths: &[String]) -> Result {
+    fn read_into(&self, index: &SearchIndex, place: &Place, paths: &[String]) -> Result {
         let next = AtomicUsize::new(0);
         std::thread::scope(|threads| {
             let (sender, updates) = mpsc::sync_channel(READ_AHEAD);
@@ -171,7 +171,7 @@ impl Job {
                     while !self.cancel.is_cancelled()
                         && paths
                             .get(next.fetch_add(1, Relaxed))
-                            .is_some_and(|path| sender.send(self.read(tree, path)).is_ok())
+                            .is_some_and(|path| sender.send(self.read(place, path)).is_ok())
                     {}
                 });
             }

@@ -6,6 +6,7 @@ mod documents;
 mod index;
 mod job;
 mod lines;
+mod place;
 mod rank;
 mod service;
 mod tree;

@@ -12,6 +12,7 @@ use docket_engine::service::projects::parse_directory;
 use docket_engine::service::{Call, Timeout};
 
 use crate::job::Job;
+use crate::place::root_of;
 use crate::rank::{Found, Hit, Query};
 use crate::tree::{SEARCHES, Searched, Tree};
 use crate::walk::relative;
@@ -113,7 +114,7 @@ fn tree_in_project(call: &Call, root: Option<PathBuf>) -> Result<Arc<Tree>> {
 }
 
 fn tree_by_id(call: &Call, id: &str) -> Result<Arc<Tree>> {
-    let root = SEARCHES.root_of(&call.docket.home, call.project().key, id).filter(|root| root.is_dir());
+    let root = root_of(&call.docket.home, call.project().key, id).filter(|root| root.is_dir());
     let hint = "Omit repository_id to search your own worktree.";
     tree_at(call, root.ok_or_else(|| Failure::new(NOT_FOUND, format!("Repository not found: {}.", quoted(id)), hint))?)
 }
@@ -159,7 +160,7 @@ pub async fn index(
     };
     let follow_it = "It goes on in the background. Follow it with get_indexing_status, or just search.";
     Ok(Indexed {
-        repository_id: tree.id.clone(),
+        repository_id: tree.place.id.clone(),
         files_indexed,
         files_changed: job.done.load(Relaxed),
         chunks_created,
@@ -228,7 +229,7 @@ fn result(found: &Found, hit: &Hit, room: usize) -> Match {
 fn within(tree: &Tree, directory: &str) -> Result<String> {
     let path = parse_directory(directory)
         .and_then(|path| platform::canonical(&path).ok())
-        .map_or_else(|| Some(directory.trim().replace('\\', "/")), |path| relative(&tree.root, &path));
+        .map_or_else(|| Some(directory.trim().replace('\\', "/")), |path| relative(&tree.place.root, &path));
     let parts: Vec<_> =
         path.as_deref().ok_or_else(outside)?.split('/').filter(|part| !part.is_empty() && *part != ".").collect();
     if parts.contains(&"..") { Err(outside()) } else { Ok(parts.join("/")) }
@@ -240,7 +241,7 @@ pub async fn search(
 ) -> Result<Matches> {
     let start = Instant::now();
     let tree = match (tree_in_project(&call, call.root()), repository_id) {
-        (Ok(own), Some(id)) if own.id == id => own,
+        (Ok(own), Some(id)) if own.place.id == id => own,
         (_, Some(id)) => tree_by_id(&call, &id)?,
         (own, None) => own?,
     };

@@ -1,23 +1,23 @@
 //! One worktree and its index, and those that this process has open.
 
 use std::num::NonZero;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use docket_engine::base::failure::Result;
-use docket_engine::base::home::{Home, write_atomically};
-use docket_engine::base::{digest, platform};
+use docket_engine::base::home::Home;
+use docket_engine::base::platform;
 use lru::LruCache;
 use parking_lot::Mutex;
 
 use crate::index::{INDEX_DAMAGED, SearchIndex};
 use crate::job::Job;
+use crate::place::{Place, tree_id};
 use crate::rank::{self, Found, Query};
 use crate::walk::IsForeign;
 use crate::watch::Watch;
 
-const DIRECTORY: &str = "search";
 const TREES_KEPT: NonZero<usize> = NonZero::new(32).unwrap();
 const JOBS_KEPT: NonZero<usize> = NonZero::new(256).unwrap();
 /// How long a search waits for the index before it answers from what there is.
@@ -25,13 +25,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 /// One worktree of one project.
 pub struct Tree {
-    /// Its `repository_id`.
-    pub id: String,
-    pub project: i64,
-    pub root: PathBuf,
-    pub home: Home,
-    pub is_foreign: IsForeign,
-    pub watch: Watch,
+    pub place: Place,
     job: Mutex<Option<Arc<Job>>>,
     /// Each with the identity of the file that it opened, since that may be deleted and built again.
     readers: Mutex<Vec<(u64, SearchIndex)>>,
@@ -45,46 +39,7 @@ pub struct Searched {
     pub unfinished: Option<Arc<Job>>,
 }
 
-fn tree_id(project: i64, root: &Path) -> String {
-    digest::uuid([&project.to_le_bytes(), root.as_os_str().as_encoded_bytes()].concat())
-}
-
-/// Beside each index is a note of its tree's path.
-fn noted_root(note: &Path) -> Option<PathBuf> {
-    std::fs::read_to_string(note).ok().map(PathBuf::from)
-}
-
-/// Worktrees come and go, and their indexes should go with them.
-fn forget_vanished_trees(directory: &Path) {
-    let notes = std::fs::read_dir(directory)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-        .filter(|path| path.extension().is_some_and(|ending| ending == "root"));
-    for note in notes.filter(|note| noted_root(note).is_some_and(|root| !root.exists())) {
-        for ending in ["db", "db-wal", "db-shm", "root"] {
-            let _ = std::fs::remove_file(note.with_extension(ending));
-        }
-    }
-}
-
 impl Tree {
-    pub fn path(&self) -> PathBuf {
-        self.home.join(DIRECTORY).join(format!("{}.db", self.id))
-    }
-
-    /// The index's path, with its directory and note in place.
-    pub fn file(&self) -> Result<PathBuf> {
-        let directory = self.home.directory(DIRECTORY)?;
-        let note = directory.join(format!("{}.root", self.id));
-        if !note.exists() {
-            forget_vanished_trees(&directory);
-            write_atomically(&note, self.root.to_string_lossy().as_bytes())?;
-        }
-        Ok(self.path())
-    }
-
     fn running(&self) -> Option<Arc<Job>> {
         self.job.lock().clone().filter(|job| !job.is_over())
     }
@@ -92,41 +47,41 @@ impl Tree {
     fn start(self: &Arc<Self>, afresh: bool) -> Arc<Job> {
         let (tree, job) = (self.clone(), Arc::new(Job::new()));
         let worker = job.clone();
-        std::thread::spawn(move || worker.run(&tree, afresh));
+        std::thread::spawn(move || worker.run(&tree.place, afresh));
         job
     }
 
     /// A run that looks at the whole tree. It takes its turn after any that is under way.
     pub fn index(self: &Arc<Self>, afresh: bool) -> Arc<Job> {
-        self.watch.mark([String::new()]);
+        self.place.watch.mark([String::new()]);
         self.job.lock().insert(self.start(afresh)).clone()
     }
 
     fn catch_up(self: &Arc<Self>) -> Option<Arc<Job>> {
         let mut current = self.job.lock();
         if current.as_ref().is_none_or(|job| job.is_over()) {
-            *current = self.watch.has_changes().then(|| self.start(false));
+            *current = self.place.watch.has_changes().then(|| self.start(false));
         }
         current.clone()
     }
 
     fn look(&self, query: &Query) -> Result<Found> {
-        let Ok(file) = self.path().metadata().map(|metadata| platform::file_identity(&metadata)) else {
+        let Ok(file) = self.place.path().metadata().map(|metadata| platform::file_identity(&metadata)) else {
             return Ok(Found::unbuilt());
         };
         let pooled = self.readers.lock().pop().filter(|(opened, _)| *opened == file);
-        let index = pooled.map_or_else(|| SearchIndex::open(&self.path()), |(_, index)| Ok(index))?;
-        let found = index.at_one_moment(|| rank::search(&index, &self.root, query))?;
+        let index = pooled.map_or_else(|| SearchIndex::open(&self.place.path()), |(_, index)| Ok(index))?;
+        let found = index.at_one_moment(|| rank::search(&index, &self.place.root, query))?;
         self.readers.lock().push((file, index));
         Ok(found.unwrap_or_else(Found::unbuilt))
     }
 
     pub async fn search(self: &Arc<Self>, query: Query) -> Result<Searched> {
         let (query, deadline) = (Arc::new(query), tokio::time::Instant::now() + PATIENCE);
-        let started_index = !self.path().exists();
+        let started_index = !self.place.path().exists();
         if started_index {
             self.readers.lock().clear();
-            self.watch.mark([String::new()]);
+            self.place.watch.mark([String::new()]);
         }
         let mut attempts_left = 2;
         loop {
@@ -141,7 +96,7 @@ impl Tree {
             let (tree, asked, unfinished) = (self.clone(), query.clone(), self.running());
             attempts_left -= 1;
             match tokio::task::spawn_blocking(move || tree.look(&asked)).await? {
-                Ok(found) if !found.stale.is_empty() && attempts_left > 0 => self.watch.mark(found.stale),
+                Ok(found) if !found.stale.is_empty() && attempts_left > 0 => self.place.watch.mark(found.stale),
                 Ok(found) => {
                     return Ok(Searched { found, started_index, unfinished });
                 }
@@ -172,29 +127,15 @@ impl Searches {
     pub fn tree(&self, home: &Home, project: i64, root: PathBuf, is_foreign: impl FnOnce() -> IsForeign) -> Arc<Tree> {
         let id = tree_id(project, &root);
         let open = || {
-            let (job, readers) = Default::default();
-            Arc::new(Tree {
-                id: id.clone(),
-                project,
-                watch: Watch::new(&root),
-                root,
-                home: home.clone(),
-                is_foreign: is_foreign(),
-                job,
-                readers,
-            })
+            let (watch, is_foreign) = (Watch::new(&root), is_foreign());
+            let place = Place { id: id.clone(), project, root, home: home.clone(), is_foreign, watch };
+            Arc::new(Tree { place, job: Mutex::default(), readers: Mutex::default() })
         };
         self.trees.lock().get_or_insert(home.join(&id), open).clone()
     }
 
-    /// The root of the project's tree that has this `repository_id`.
-    pub fn root_of(&self, home: &Home, project: i64, id: &str) -> Option<PathBuf> {
-        let id = uuid::Uuid::try_parse(id.trim()).ok()?.to_string();
-        noted_root(&home.join(DIRECTORY).join(format!("{id}.root"))).filter(|root| tree_id(project, root) == id)
-    }
-
     pub fn remember(&self, tree: &Tree, job: &Arc<Job>) {
-        self.jobs.lock().put(job.id.clone(), (tree.project, job.clone()));
+        self.jobs.lock().put(job.id.clone(), (tree.place.project, job.clone()));
     }
 
     /// The run and its project.
