@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::{conflict, parse, unreadable};
-use crate::base::failure::{At, Failure, Result};
+use crate::base::failure::{At, Failure, RECORD_UNREADABLE, Result};
 use crate::base::home::replace_users_file;
 use crate::base::platform;
 use crate::base::text::BYTE_ORDER_MARK;
@@ -90,6 +90,7 @@ fn revise(path: &Path, record: &Value) -> Result<Revision> {
 }
 
 /// Writes the records under the project's directory, or nothing unless every file can be written.
+/// A record that cannot be decoded keeps the file that it has, and is the error once the others are written.
 pub fn export(call: Call) -> Result<Exported> {
     let call = call.in_own_project();
     let root = call.root().ok_or_else(|| {
@@ -111,9 +112,16 @@ fn write_files(view: &View, root: &Path) -> Result<Exported> {
         ));
     }
     let keys = view.in_queue_order(&Filter::all(Kind::Entry), None, usize::MAX)?;
-    let (mut changes, mut conflicts) = (vec![], vec![]);
+    let (mut changes, mut conflicts, mut damage) = (vec![], vec![], None);
     for (key, _) in &keys {
-        let Some(stored) = view.item_at(*key)? else { continue };
+        let stored = match view.item_at(*key) {
+            Err(failure) if failure.is(RECORD_UNREADABLE) => {
+                damage.get_or_insert(failure);
+                None
+            }
+            stored => stored?,
+        };
+        let Some(stored) = stored else { continue };
         let path = directory.join(format!("{}.json", stored.item.id.replace(['/', '\\', '.'], "_")));
         if path.is_symlink() {
             return Err(unreadable(&path, "it is a link"));
@@ -131,5 +139,5 @@ fn write_files(view: &View, root: &Path) -> Result<Exported> {
     }
     fs::create_dir_all(&directory).at(&directory)?;
     changes.iter().try_for_each(|(path, text)| replace_users_file(path, text.as_bytes()))?;
-    Ok(Exported { directory, records: keys.len(), written: changes.len() })
+    damage.map_or(Ok(Exported { directory, records: keys.len(), written: changes.len() }), Err)
 }
