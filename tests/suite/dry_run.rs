@@ -150,3 +150,35 @@ fn a_long_history_of_every_kind_replays_as_it_happened() {
     assert!(inputs > 2000 && report["decisions"] == inputs, "{report} of {inputs}");
     assert_eq!(column(&dry_run(&home, &["--set", "review.approvals", "2"])["differences"], "id"), json!(reviews));
 }
+
+#[test]
+fn a_change_in_whether_the_gate_opens_is_reported() {
+    let home = home();
+    let server = home.serve(&[]);
+    let mut author = server.client();
+    let [by_name, by_connection] = &[(); 2].map(|()| author.propose(json!({"diff": edit("2")})));
+    let mut stranger = server.sessionless();
+    stranger.ok("claim_review", on(by_name, json!({"reviewer_id": "birch"})));
+    stranger.ok("submit_verdict", on(by_name, json!({"verdict": "approved", "reviewer_id": "birch"})));
+    server.client().decide(by_connection, "approved");
+    assert_eq!(differences(&dry_run(&home, &[])), json!([]));
+    let report = dry_run(&home, &["--set", "gate.accept_name_only", "true"]);
+    assert_eq!(
+        differences(&report),
+        json!([[by_name, "judge", "approved, not opening the gate", "approved, opening the gate"]])
+    );
+}
+
+#[test]
+fn a_change_in_whom_a_record_awaits_is_reported() {
+    let home = home();
+    let server = home.serve(&[]);
+    let mut author = server.client();
+    let id = &author.propose(json!({"diff": edit("2")}));
+    author.propose(json!({"diff": new_file("other.txt", "other")}));
+    let report = dry_run(&home, &["--set", "review.human_paths", "list.txt"]);
+    assert_eq!(
+        differences(&report),
+        json!([[id, "propose", "pending, awaiting nobody", "pending, awaiting role:human"]])
+    );
+}

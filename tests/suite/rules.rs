@@ -145,6 +145,20 @@ fn a_rule_reads_added_lines_with_their_true_numbers() {
 }
 
 #[test]
+fn a_rule_reads_every_added_line_of_an_unchecked_diff_whose_counts_are_wrong() {
+    let home = home();
+    add_rule(&home, &[]);
+    let server = home.serve(&[]);
+    let file = |path, count, lines| format!("--- /dev/null\n+++ b/{path}\n@@ -0,0 +1,{count} @@\n{lines}");
+    let diff = [file("few", 1, "+a\n+b\n"), file("many", 9, "+c\n"), file("none", 0, "+d\n")].concat();
+    let arguments = json!({"intent": "quote", "diff": diff, "skip_diff_validation": true});
+    assert_eq!(
+        server.client().refused("create_review", arguments)["error"],
+        "The rule faulty-rule refuses this: [few:1:a][few:2:b][many:1:c][none:1:d]"
+    );
+}
+
+#[test]
 fn a_rule_gets_through_a_large_diff_and_is_stopped_once_it_no_longer_reads_on() {
     let home = home();
     add_rule(&home, &[]);

@@ -129,3 +129,47 @@ fn a_file_that_is_no_policy_is_not_installed() {
     }
     assert!(home.script(&["policy", "show"]).ok().contains("built-in"));
 }
+
+/// Each is a code that Docket acts on when it is its own.
+const HOSTS_CODES: [&str; 7] =
+    ["input_required", "writer_busy", "reader_gone", "not_found", "not_loaded", "record_unreadable", "internal_error"];
+
+#[test]
+fn a_refusal_with_one_of_the_hosts_codes_is_only_a_refusal() {
+    let home = home();
+    use_faulty_policy(&home, "by-policy");
+    add_rule(&home, &["--project", "by-rule"]);
+    let server = home.serve(&[]);
+    let before = records(&home);
+    for project in ["by-policy", "by-rule"] {
+        let latest = Client::http(&format!("{}?project={project}", server.url())).revision(LATEST_REVISION);
+        let mut clients = [server.client_with(&format!("project={project}")), latest];
+        for code in HOSTS_CODES {
+            let fault = &format!("refuse:{code}");
+            for client in &mut clients {
+                has(&client.refused("create_review", intent(fault)), json!({"code": code, "hint": "Stop."}));
+            }
+        }
+        let logged = report(&home, &["log", "--project", project])["refusals"].take();
+        HOSTS_CODES.iter().for_each(|code| mentions(&column(&logged, "code"), code));
+    }
+    assert_eq!(records(&home), before);
+    assert_eq!(server.client().ok("status", json!({}))["store"]["state"], "ok");
+}
+
+#[test]
+fn a_refusal_with_one_of_the_hosts_codes_is_told_by_claims_and_the_command_line() {
+    let home = home();
+    let server = home.serve(&[]);
+    let id = &server.client().propose(json!({}));
+    let mut reviewer = server.client();
+    for code in HOSTS_CODES {
+        add_rule(&home, &["--with", &format!("always=refuse:{code}")]);
+        assert_eq!(reviewer.code("claim_review", json!({"wait": true, "timeout_s": 50})), code);
+        assert_eq!(reviewer.code("claim_review", just(id)), code);
+        let output = home.command(&["task", "add", "Sort"]).stderr(std::process::Stdio::piped()).output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stderr).contains("The rule faulty-rule refuses"), "{output:?}");
+        // 0 would pass for success, and 5 would have a script try again.
+        assert!(!matches!(output.status.code(), Some(0 | 5)), "{code}: {output:?}");
+    }
+}

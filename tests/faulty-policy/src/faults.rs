@@ -24,7 +24,7 @@ pub fn commit(fault: &str) -> Option<Refusal> {
         "alarm" => return refusal("store_corrupt", "The store is damaged.".into()),
         _ => {}
     }
-    None
+    refusal(fault.strip_prefix("refuse:")?, "No.".into())
 }
 
 pub fn forever<T>(mut step: impl FnMut() -> T) -> ! {

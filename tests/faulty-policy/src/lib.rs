@@ -1,17 +1,26 @@
 //! The default policy, except that the intent of a review can make it misbehave.
+//!
+//! It also has the role `auditor`, which reviews, and the custom commands `describe` and `jot`.
 #![cfg(target_family = "wasm")]
 #![allow(unsafe_code)]
 
 mod faults;
 
 use docket_core::types::{
-    Attribute, Body, Command, Context, Decision, Involvement, Item, Party, Refusal, Requirement, Snapshot,
+    Attribute, Body, Command, Context, Custom, Decision, Involvement, Item, Party, Propose, Refusal, Requirement,
+    Snapshot,
 };
 
 struct FaultyPolicy;
 
 impl docket_core::Policy for FaultyPolicy {
-    fn decide(context: Context, snapshot: Snapshot, command: Command) -> Result<Decision, Refusal> {
+    fn decide(mut context: Context, snapshot: Snapshot, command: Command) -> Result<Decision, Refusal> {
+        context.actor.role = known_role(&context.actor.role).into();
+        let command = match command {
+            Command::Custom(custom) if custom.name == "describe" => return Err(described(&custom, &snapshot)),
+            Command::Custom(custom) if custom.name == "jot" => bare_proposal(),
+            command => command,
+        };
         let intent = match (&command, &snapshot.subject) {
             (Command::Propose(proposal), _) => proposal.intent.clone().unwrap_or_default(),
             (Command::Refresh(_), Some(item)) if intent_of(item) == "witness" => return Ok(marked(item.clone())),
@@ -36,9 +45,40 @@ impl docket_core::Policy for FaultyPolicy {
         decision.events.iter_mut().for_each(|event| event.label = "faulty".into());
         Ok(decision)
     }
+
+    fn actions(settings: Vec<Attribute>, role: String) -> Vec<String> {
+        docket_core::actions(&settings, known_role(&role))
+    }
 }
 
 docket_core::export_policy!(FaultyPolicy);
+
+fn known_role(role: &str) -> &str {
+    if role == "auditor" { "reviewer" } else { role }
+}
+
+/// A refusal is the shortest way to tell the caller what the policy was given.
+fn described(custom: &Custom, snapshot: &Snapshot) -> Refusal {
+    let arguments: Vec<_> = custom.arguments.iter().map(|it| format!("{}={}", it.key, it.value)).collect();
+    let related: Vec<_> = snapshot.related.iter().map(|it| format!("{} is {}", it.id, it.status)).collect();
+    let (message, hint) = (format!("Given [{}]", arguments.join(", ")), format!("Shown [{}]", related.join(", ")));
+    Refusal { code: "described".into(), message, hint }
+}
+
+fn bare_proposal() -> Command {
+    Command::Propose(Propose {
+        intent: Some("A note".into()),
+        description: None,
+        patch: None,
+        agent_type: None,
+        agent_role: None,
+        phase: None,
+        plan: None,
+        task: None,
+        task_id: None,
+        category: None,
+    })
+}
 
 fn intent_of(item: &Item) -> &str {
     if let Body::Review(review) = &item.body { &review.revision.intent } else { "" }

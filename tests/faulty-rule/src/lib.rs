@@ -1,4 +1,6 @@
 //! A rule that does as a review's intent says, on the action that its setting `on` names (default: `propose`).
+//!
+//! With the setting `always`, it commits that fault on every change to any kind of record.
 #![cfg(target_family = "wasm")]
 #![allow(unsafe_code)]
 
@@ -14,6 +16,9 @@ struct FaultyRule;
 
 impl Guest for FaultyRule {
     fn check(change: Change) -> Option<Refusal> {
+        if let Some(always) = change.settings.iter().find(|setting| setting.key == "always") {
+            return faults::commit(&always.value);
+        }
         let on = change.settings.iter().find(|setting| setting.key == "on").map_or("propose", |on| &on.value);
         let Body::Review(review) = &change.after.body else { return None };
         let refusal = |message| Some(Refusal { code: "vetoed".into(), message, hint: "Try another intent.".into() });
