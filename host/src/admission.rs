@@ -10,11 +10,14 @@ use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::serve::IncomingStream;
 use docket_engine::base::failure::{Failure, Result};
+use docket_engine::base::home::Home;
 use docket_engine::base::{limits, platform};
 use docket_engine::service::identity::{Caller, DEFAULT_ROLE, Identity, Origin, WorkingDirectory};
 use docket_engine::service::{Docket, Request, Token};
-use tokio::net::TcpListener;
 
+use crate::listener::{Listener, Progress};
+use crate::local_token::LocalToken;
+use crate::request_body;
 use crate::tools::{Connection, ToolSets};
 
 pub const SESSION_HEADER: &str = "mcp-session-id";
@@ -26,17 +29,18 @@ pub struct Peer {
     is_same_user: Option<bool>,
     /// Only a process of this user can be one of the runner's agents.
     origin: Option<Arc<Origin>>,
+    pub progress: Arc<Progress>,
 }
 
-impl Connected<IncomingStream<'_, TcpListener>> for Peer {
-    fn connect_info(stream: IncomingStream<'_, TcpListener>) -> Self {
-        let _ = stream.io().set_nodelay(true);
+impl Connected<IncomingStream<'_, Listener>> for Peer {
+    fn connect_info(stream: IncomingStream<'_, Listener>) -> Self {
         let remote = *stream.remote_addr();
-        let local = stream.io().local_addr().ok();
+        let local = stream.io().tcp.local_addr().ok();
         let is_same_user = local.and_then(|local| platform::socket_is_ours(remote, local));
         let origin =
             local.filter(|_| is_same_user == Some(true)).map(|local| Arc::new(Origin::of_socket(remote, local)));
-        Self { is_loopback: remote.ip().to_canonical().is_loopback(), is_same_user, origin }
+        let progress = stream.io().progress.clone();
+        Self { is_loopback: remote.ip().to_canonical().is_loopback(), is_same_user, origin, progress }
     }
 }
 
@@ -86,15 +90,37 @@ async fn require_within_pin(docket: &Arc<Docket>, caller: &Caller, wanted: &str)
 pub struct Admission {
     requires_token: bool,
     can_tell_users: bool,
+    /// None if every caller needs a token of its own.
+    local_token: Option<LocalToken>,
     tools: ToolSets,
     pin: Option<String>,
 }
 
 impl Admission {
-    pub fn new(address: SocketAddr, require_token: bool, tools: ToolSets, pin: Option<String>) -> Self {
+    pub fn new(home: &Home, address: SocketAddr, require_token: bool, tools: ToolSets, pin: Option<String>) -> Self {
         let nobody = SocketAddr::new(if address.is_ipv4() { IpAddr::from([0; 4]) } else { IpAddr::from([0; 16]) }, 0);
         let can_tell_users = platform::socket_is_ours(address, nobody) == Some(true);
-        Self { requires_token: require_token || !address.ip().is_loopback(), can_tell_users, tools, pin }
+        let requires_token = require_token || !address.ip().is_loopback();
+        let local_token = match (requires_token, can_tell_users) {
+            (true, _) => None,
+            (false, true) => LocalToken::kept(home),
+            (false, false) => Some(LocalToken::kept_or_new(home)),
+        };
+        Self { requires_token, can_tell_users, local_token, tools, pin }
+    }
+
+    pub fn required_local_token(&self) -> Option<&LocalToken> {
+        self.local_token.as_ref().filter(|_| !self.can_tell_users)
+    }
+
+    /// The cookie for a browser that has followed the printed link.
+    pub fn viewing_cookie(&self, uri: &Uri, headers: &HeaderMap) -> Result<String, Denied> {
+        self.check_site(headers)?;
+        let code = parameter(uri.query().unwrap_or(""), "code").unwrap_or_default();
+        self.local_token.as_ref().and_then(|local| local.cookie_for(&code)).ok_or_else(|| {
+            let hint = "Use the link that `docket serve` printed, or run `docket open`.";
+            Denied(StatusCode::FORBIDDEN, Failure::new("invalid_link", "This link is not this server's.", hint))
+        })
     }
 
     pub fn pin(&self) -> Option<&String> {
@@ -129,11 +155,22 @@ impl Admission {
         peer: Peer,
         headers: &HeaderMap,
     ) -> Result<Option<Token>, Denied> {
-        if let Some(credentials) = text(headers, header::AUTHORIZATION) {
-            let secret = credentials
-                .split_once(' ')
-                .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-                .map_or("", |(_, secret)| secret);
+        self.identify(docket, &peer, headers, false).await.inspect(|_| peer.progress.allow_idling())
+    }
+
+    async fn identify(
+        &self,
+        docket: &Docket,
+        peer: &Peer,
+        headers: &HeaderMap,
+        has_viewing_cookie: bool,
+    ) -> Result<Option<Token>, Denied> {
+        let secret = text(headers, header::AUTHORIZATION).map(|credentials| {
+            let bearer = credentials.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+            bearer.map_or("", |(_, secret)| secret)
+        });
+        let has_local_token = secret.zip(self.local_token.as_ref()).is_some_and(|(secret, local)| local.is(secret));
+        if let Some(secret) = secret.filter(|_| !has_local_token) {
             return docket.token(secret).await.map(Some).map_err(|failure| {
                 Denied(
                     if failure.is("invalid_token") {
@@ -154,7 +191,15 @@ impl Admission {
                 Failure::new("token_required", "This request needs a token.", hint),
             ));
         }
-        if self.can_tell_users && peer.is_same_user != Some(true) {
+        if has_local_token || has_viewing_cookie {
+            return Ok(None);
+        }
+        if !self.can_tell_users {
+            let message = "This request needs a token, because this system cannot tell which user sent it.";
+            let hint = "Use the line or the link that `docket serve` printed. In a browser, `docket open` also works.";
+            return Err(Denied(StatusCode::UNAUTHORIZED, Failure::new("token_required", message, hint)));
+        }
+        if peer.is_same_user != Some(true) {
             return Err(forbidden("The connection is from another user of this machine."));
         }
         Ok(None)
@@ -167,8 +212,32 @@ impl Admission {
         uri: &Uri,
         headers: &HeaderMap,
     ) -> Result<Connection, Denied> {
+        self.let_in(docket, peer, uri, headers, false).await
+    }
+
+    /// Also takes the cookie that the printed link gives.
+    pub async fn admit_to_dashboard(
+        &self,
+        docket: &Arc<Docket>,
+        peer: Peer,
+        uri: &Uri,
+        headers: &HeaderMap,
+    ) -> Result<Connection, Denied> {
+        let has_viewing_cookie = self.local_token.as_ref().is_some_and(|local| local.has_cookie(headers));
+        self.let_in(docket, peer, uri, headers, has_viewing_cookie).await
+    }
+
+    async fn let_in(
+        &self,
+        docket: &Arc<Docket>,
+        peer: Peer,
+        uri: &Uri,
+        headers: &HeaderMap,
+        has_viewing_cookie: bool,
+    ) -> Result<Connection, Denied> {
         self.check_site(headers)?;
-        let mut token = self.authenticate(docket, peer.clone(), headers).await?;
+        let mut token = self.identify(docket, &peer, headers, has_viewing_cookie).await?;
+        peer.progress.allow_idling();
         if let Some(origin) = peer.origin.filter(|_| !token.as_ref().is_some_and(|token| token.is_agents)) {
             token = docket
                 .agents_token(&origin)
@@ -180,10 +249,7 @@ impl Admission {
             .and_then(|length| length.parse().ok())
             .is_some_and(|length: usize| length > limits::REQUEST_BYTES)
         {
-            return Err(Denied(
-                StatusCode::PAYLOAD_TOO_LARGE,
-                Failure::too_large("The request", limits::REQUEST_BYTES, "Split the change."),
-            ));
+            return Err(request_body::too_large());
         }
         let query = uri.query().unwrap_or("");
         let connection = self

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::{ConnectInfo, Request, State};
-use axum::http::{HeaderMap, StatusCode};
-use axum::response::{IntoResponse, Response};
+use axum::http::{HeaderMap, StatusCode, Uri, header};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{any, get};
 use axum::{Json, Router};
 use docket_engine::base::failure::{Failure, Result};
@@ -14,10 +15,12 @@ use docket_engine::base::home::{Home, LockFile};
 use docket_engine::base::platform;
 use docket_engine::service::{Docket, status};
 use serde_json::json;
-use tokio::net::{TcpListener, TcpSocket};
 
 use crate::admission::{Admission, Denied, Peer};
+use crate::listener::Listener;
+use crate::local_token::LocalToken;
 use crate::mcp::http::Endpoint;
+use crate::request_body;
 use crate::tools::ToolSets;
 
 const GOODBYE: Duration = Duration::from_secs(3);
@@ -35,7 +38,22 @@ async fn mcp(
 ) -> Result<Response, Denied> {
     let (parts, body) = request.into_parts();
     let connection = site.admission.admit(&site.docket, peer, &parts.uri, &parts.headers).await?;
-    Ok(site.mcp.answer(connection, Request::from_parts(parts, body)).await)
+    let body = request_body::receive(body, &site.docket.home).await?;
+    Ok(site.mcp.answer(connection, parts, body).await)
+}
+
+/// Where the printed link leads. It lets a browser read the dashboard.
+async fn view(State(site): State<Arc<Site>>, uri: Uri, headers: HeaderMap) -> Result<Response, Denied> {
+    let cookie = site.admission.viewing_cookie(&uri, &headers)?;
+    Ok(([(header::SET_COOKIE, cookie)], Redirect::to("/")).into_response())
+}
+
+/// Keeps a connection open for as long as its request is being answered.
+async fn track_progress(ConnectInfo(peer): ConnectInfo<Peer>, request: Request, next: Next) -> Response {
+    peer.progress.header_arrived();
+    let response = next.run(request).await;
+    peer.progress.answered();
+    response
 }
 
 /// Anyone may learn the state. Paths and process ids are for those who could call `status`.
@@ -63,16 +81,9 @@ async fn health(
 }
 
 pub struct Server {
-    listener: TcpListener,
+    listener: Listener,
     pub address: SocketAddr,
     site: Arc<Site>,
-}
-
-fn listen(address: SocketAddr) -> std::io::Result<(SocketAddr, TcpListener)> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
-    socket.set_reuseaddr(cfg!(unix))?;
-    socket.bind(address)?;
-    Ok((socket.local_addr()?, socket.listen(4096)?))
 }
 
 const SERVERS: &str = "servers";
@@ -106,7 +117,7 @@ impl Server {
         pin: Option<String>,
     ) -> Result<Self> {
         platform::raise_open_file_limit();
-        let (address, listener) = listen(address).map_err(|error| {
+        let (address, listener) = Listener::bind(address).map_err(|error| {
             Failure::new(
                 "cannot_listen",
                 format!("Cannot listen on {address}: {error}."),
@@ -114,15 +125,13 @@ impl Server {
             )
         })?;
         let mcp = Endpoint::new(docket.clone());
-        Ok(Self {
-            listener,
-            address,
-            site: Arc::new(Site {
-                docket,
-                admission: Arc::new(Admission::new(address, require_token, tools, pin)),
-                mcp,
-            }),
-        })
+        let admission = Arc::new(Admission::new(&docket.home, address, require_token, tools, pin));
+        Ok(Self { listener, address, site: Arc::new(Site { docket, admission, mcp }) })
+    }
+
+    /// What this user's clients must send, where the system cannot tell whose they are.
+    pub fn required_local_token(&self) -> Option<&LocalToken> {
+        self.site.admission.required_local_token()
     }
 
     pub fn requires_token(&self) -> bool {
@@ -136,8 +145,10 @@ impl Server {
             .route("/mcp", any(mcp))
             .route("/mcp/", any(mcp))
             .route("/health", get(health))
+            .route("/view", get(view))
             .with_state(self.site.clone())
-            .merge(crate::dashboard::routes(self.site.docket.clone(), self.site.admission.clone()));
+            .merge(crate::dashboard::routes(self.site.docket.clone(), self.site.admission.clone()))
+            .layer(middleware::from_fn(track_progress));
         let _announcement = announce(&self.site.docket.home, self.address)
             .inspect_err(|failure| tracing::warn!("`docket open` will not find this server: {failure}"));
         let serving = axum::serve(self.listener, routes.into_make_service_with_connect_info::<Peer>())

@@ -61,7 +61,7 @@ pub struct Serve {
     /// Any address but loopback requires tokens
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8321", value_parser = address)]
     listen: SocketAddr,
-    /// Require tokens on loopback too, as behind a proxy
+    /// Require each caller's own token on loopback too, as behind a proxy
     #[arg(long)]
     require_token: bool,
     #[command(flatten)]
@@ -74,9 +74,15 @@ impl Serve {
         let server =
             Server::bind(docket.clone(), self.listen, self.require_token, self.shared.tools.unwrap_or_default(), pin)?;
         let url = format!("http://{}/mcp", server.address);
-        let header = if server.requires_token() { " --header \"Authorization: Bearer TOKEN\"" } else { "" };
+        let local = server.required_local_token();
+        let token = local.map(|local| local.secret.as_str()).or(server.requires_token().then_some("TOKEN"));
+        let header = token.map(|token| format!(" --header \"Authorization: Bearer {token}\"")).unwrap_or_default();
+        let dashboard = local.map_or("See the dashboard with: docket open".into(), |local| {
+            let link = format!("http://{}/view?code={}", server.address, local.viewing_code);
+            format!("See the dashboard at {link}\nSign in to act there with: docket open")
+        });
         output::print(&format!(
-            "Docket is serving {url}\nConnect a client with: claude mcp add --transport http docket {url}{header}\nSee the dashboard with: docket open"
+            "Docket is serving {url}\nConnect a client with: claude mcp add --transport http docket {url}{header}\n{dashboard}"
         ))?;
         tracing::info!(store = %docket.home.database().display(), "serving");
         let runner = tokio::spawn(runner::run(docket.clone(), server.address));

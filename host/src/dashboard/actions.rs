@@ -1,7 +1,7 @@
 //! What the human does from a page. Each is a tool call.
 
 use axum::Json;
-use axum::body::Bytes;
+use axum::body::Body;
 use axum::extract::Path;
 use axum::http::{HeaderMap, StatusCode, header};
 use docket_engine::base::digest;
@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use super::visit::Visit;
 use crate::admission::Denied;
+use crate::request_body::{self, Received};
 use crate::tools::{self, Object};
 
 /// A browser proves itself with the key, and anything else with a human token.
@@ -53,10 +54,13 @@ pub async fn act(
     visit: Visit,
     Path(tool): Path<String>,
     headers: HeaderMap,
-    body: Bytes,
+    body: Body,
 ) -> Result<Json<Value>, Denied> {
     require_human(&visit, &headers)?;
-    let arguments = serde_json::from_slice(&body)
+    let Received { json, shape, share } = request_body::receive(body, &visit.call.docket.home).await?;
+    shape.require_within_limits("The request").map_err(|failure| Denied(StatusCode::PAYLOAD_TOO_LARGE, failure))?;
+    let arguments = serde_json::from_slice(&json)
         .map_err(|error| Denied(StatusCode::BAD_REQUEST, Failure::invalid(error.to_string(), "Send a JSON object.")))?;
-    run(&visit, &tool, arguments).await.map(Json).map_err(|failure| Denied(StatusCode::CONFLICT, failure))
+    drop(json);
+    share.during(run(&visit, &tool, arguments)).await.map(Json).map_err(|failure| Denied(StatusCode::CONFLICT, failure))
 }

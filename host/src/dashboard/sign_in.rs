@@ -31,14 +31,7 @@ pub async fn link(docket: &Docket, caller: &Caller, origin: &str) -> Result<Stri
 
 /// The human whose cookie this is, and the hash of their key.
 pub(super) async fn session(docket: &Docket, headers: &HeaderMap) -> Option<(Caller, String)> {
-    let name = cookie_name(docket);
-    let secret = headers
-        .get_all(header::COOKIE)
-        .iter()
-        .filter_map(|value| value.to_str().ok())
-        .flat_map(|value| value.split(';'))
-        .find_map(|cookie| cookie.trim().strip_prefix(&name)?.strip_prefix('='))?;
-    sign_in::session(docket, secret).await
+    sign_in::session(docket, crate::local_token::cookie(headers, &cookie_name(docket))?).await
 }
 
 pub(super) async fn arrive(

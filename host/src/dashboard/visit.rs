@@ -45,7 +45,7 @@ impl FromRequestParts<Shared> for Visit {
                     .get::<ConnectInfo<Peer>>()
                     .cloned()
                     .ok_or_else(|| Failure::internal("a request has no peer"))?;
-                (admission.admit(docket, peer, &parts.uri, &parts.headers).await?.caller, None)
+                (admission.admit_to_dashboard(docket, peer, &parts.uri, &parts.headers).await?.caller, None)
             }
         };
         let call = overview::enter(docket.clone(), caller).await?;

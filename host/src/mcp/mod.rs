@@ -2,12 +2,15 @@
 
 mod elicitation;
 pub mod http;
+mod pipes;
+mod refusal;
 pub mod stdio;
 pub mod workflow;
 
 use std::sync::{Arc, LazyLock};
 
 use docket_engine::base::failure::{Failure, Result, STORE_CORRUPT, WRITER_BUSY};
+use docket_engine::service::request_budget::Share;
 use docket_engine::service::{Docket, prompts};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ErrorCode, GetPromptRequestParams, GetPromptResponse,
@@ -38,6 +41,8 @@ trait Transport: Send + Sync + 'static {
     fn greet(&self, client: &str, context: &Context) -> impl Future<Output = ()> + Send;
 
     fn connection(&self, context: &Context) -> impl Future<Output = Result<Connection>> + Send;
+
+    fn share(context: &Context) -> Option<&Share>;
 }
 
 struct Handler<D> {
@@ -50,10 +55,10 @@ fn is_stateless_revision(context: &Context) -> bool {
 }
 
 /// A locked or damaged store is a protocol error; every other failure is the tool's own result.
-fn protocol_error(failure: &Failure, tool: &str, context: &Context) -> Option<ErrorData> {
+fn protocol_error(failure: &Failure, tool: &str, is_stateless: bool) -> Option<ErrorData> {
     let number = [WRITER_BUSY, STORE_CORRUPT].iter().position(|code| failure.is(code))? as i32 + 1;
     // Revision 2026-07-28 reserves the usual range.
-    let code = if is_stateless_revision(context) { -31000 - number } else { -32000 - number };
+    let code = if is_stateless { -31000 - number } else { -32000 - number };
     let data = failure.clone().with("kind", failure.code.as_str()).with("tool", tool).to_json();
     Some(ErrorData::new(ErrorCode(code), failure.to_string(), Some(data)))
 }
@@ -118,16 +123,15 @@ impl<D: Transport> ServerHandler for Handler<D> {
         let dialog =
             if request.name == "ask_human" { elicitation::offered(&request, &context) } else { Default::default() };
         let CallToolRequestParams { name, arguments, .. } = request;
-        let outcome = match self.transport.connection(&context).await {
+        let connection = self.transport.connection(&context).await;
+        let (share, cancelled) = (D::share(&context).cloned().unwrap_or_default(), context.ct.clone());
+        let is_stateless = is_stateless_revision(&context);
+        // It has the request's `_meta`, which may be large, and the call may wait for minutes.
+        drop(context);
+        let outcome = match connection {
             Ok(connection) => {
-                tools::invoke(
-                    self.docket.clone(),
-                    connection,
-                    (&name, arguments.unwrap_or_default()),
-                    context.ct.clone(),
-                    dialog,
-                )
-                .await
+                let call = (&*name, arguments.unwrap_or_default());
+                share.during(tools::invoke(self.docket.clone(), connection, call, cancelled, dialog)).await
             }
             Err(failure) => Err(failure),
         };
@@ -135,7 +139,7 @@ impl<D: Transport> ServerHandler for Handler<D> {
         match outcome {
             Ok(Reply::Json(reply)) => Ok(CallToolResult::structured(reply).into()),
             Ok(Reply::Question(form)) => Ok(CallToolResponse::InputRequired(elicitation::input_required(form))),
-            Err(failure) => match protocol_error(&failure, &name, &context) {
+            Err(failure) => match protocol_error(&failure, &name, is_stateless) {
                 Some(error) => Err(error),
                 None => Ok(CallToolResult::structured_error(failure.to_json()).into()),
             },

@@ -1,24 +1,21 @@
 //! `docket stdio`: MCP on standard input and output, for one client.
 
 use std::path::PathBuf;
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{self, Poll};
 use std::time::Duration;
 
 use docket_engine::base::failure::{Failure, Result};
-use docket_engine::base::limits;
 use docket_engine::model::HUMAN;
 use docket_engine::service::Docket;
 use docket_engine::service::identity::{Caller, Identity, Origin, Seat, SeatHolder, WorkingDirectory, token};
 use docket_engine::service::projects::{hints, parse_directory};
+use docket_engine::service::request_budget::Share;
 use parking_lot::Mutex;
 use rmcp::ServiceExt;
-use rmcp::transport::async_rw::AsyncRwTransport;
-use tokio::io::{AsyncRead, ReadBuf};
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
+use super::pipes::Pipes;
 use super::{Context, Handler, Transport, is_stateless_revision};
 use crate::tools::{Connection, ToolSets};
 
@@ -105,7 +102,7 @@ impl Transport for StdioTransport {
             (None, None, None) => {
                 match self.seat(&context.client_info().map(|client| client.name).unwrap_or_default()).await {
                     // Reads need no seat, and a write meets the same fault itself.
-                    Err(failure) if failure.is("read_only") => Identity::Unknown,
+                    Err(failure) if docket_engine::base::sqlite::is_unwritable(&failure) => Identity::Unknown,
                     seat => Identity::Seat(seat?),
                 }
             }
@@ -113,26 +110,9 @@ impl Transport for StdioTransport {
         let directory = WorkingDirectory::Process(self.directory.clone());
         Ok(Connection { caller: Caller { identity, role, pin, directory, is_hub: false }, tools: *tools })
     }
-}
 
-/// Ends every wait when the input ends, so that no process outlives its client.
-struct Input<R> {
-    reader: R,
-    at_end: CancellationToken,
-}
-
-impl<R: AsyncRead + Unpin> AsyncRead for Input<R> {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut task::Context,
-        buffer: &mut ReadBuf,
-    ) -> Poll<std::io::Result<()>> {
-        let room = buffer.remaining();
-        let outcome = task::ready!(Pin::new(&mut self.reader).poll_read(context, buffer));
-        if room > 0 && buffer.remaining() == room {
-            self.at_end.cancel();
-        }
-        Poll::Ready(outcome)
+    fn share(context: &Context) -> Option<&Share> {
+        context.extensions.get()
     }
 }
 
@@ -148,9 +128,7 @@ pub async fn run(docket: Arc<Docket>, options: Options, interrupted: Cancellatio
         seat: OnceCell::new(),
         asked_for_roots: OnceCell::new(),
     };
-    let (reader, writer) = rmcp::transport::io::stdio_pipes();
-    let input = Input { reader, at_end: docket.stopping.clone() };
-    let transport = AsyncRwTransport::new_server(input, writer).with_max_line_length(limits::REQUEST_BYTES);
+    let transport = Pipes::new(rmcp::transport::io::stdio_pipes(), docket.stopping.clone());
     let stopping = docket.stopping.clone();
     match (Handler { docket, transport: own }).serve_with_ct(transport, interrupted).await {
         Ok(service) => service.waiting().await.map(drop).map_err(Failure::from),

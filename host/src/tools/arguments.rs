@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use docket_engine::base::failure::{Failure, Result, bounded, quoted};
+use docket_engine::base::json_shape::JsonShape;
 use docket_engine::base::limits;
 use docket_engine::service::{Diff, KeyCursor, Limit, Timeout};
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
 pub type Object = Map<String, Value>;
@@ -182,12 +184,13 @@ impl<T: Argument> Argument for Option<T> {
 }
 
 /// The JSON inside a string that holds an array or an object.
-fn unquote(value: Value) -> Value {
-    let inner = value
-        .as_str()
-        .filter(|text| text.trim_start().starts_with(['[', '{']))
-        .and_then(|text| serde_json::from_str(text).ok());
-    inner.unwrap_or(value)
+fn unquote(name: &str, value: Value) -> Result<Value> {
+    let is_json =
+        |text: &&str| text.trim_start().starts_with(['[', '{']) && serde_json::from_str::<IgnoredAny>(text).is_ok();
+    let Some(json) = value.as_str().filter(is_json) else { return Ok(value) };
+    // The transport measured it as one string.
+    JsonShape::of(json.as_bytes()).require_within_limits(name)?;
+    Ok(serde_json::from_str(json).unwrap_or(value))
 }
 
 impl<T: Argument> Argument for Vec<T> {
@@ -198,7 +201,7 @@ impl<T: Argument> Argument for Vec<T> {
     }
 
     fn decode(name: &str, value: Value) -> Result<Self> {
-        let items = match unquote(value) {
+        let items = match unquote(name, value)? {
             Value::Array(items) => items,
             single => vec![single],
         };
@@ -264,7 +267,7 @@ impl<A> Shape<A> {
     }
 
     pub fn decode_inner(&self, name: &str, value: Value) -> Result<A> {
-        match unquote(value) {
+        match unquote(name, value)? {
             Value::Object(fields) => self.decode(fields),
             other => Err(wrong(name, &other, "objects with the fields in the schema")),
         }

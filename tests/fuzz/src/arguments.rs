@@ -10,6 +10,7 @@ mod arguments;
 #[path = "../../../host/engine/src/base"]
 mod base {
     pub mod failure;
+    pub mod json_shape;
     pub mod limits;
 }
 #[path = "../../../host/engine/src/service/inputs.rs"]

@@ -8,11 +8,28 @@ const MIB: usize = 1024 * KIB;
 pub const DIFF_BYTES: usize = 8 * MIB;
 pub const TEXT_BYTES: usize = 256 * KIB;
 pub const REQUEST_BYTES: usize = 16 * MIB;
+/// More than the longest text has when a client sends it as JSON, with every list full beside it.
+pub const JSON_VALUES: usize = 150_000;
+pub const JSON_DEPTH: usize = 100;
+/// A request over this waits until those in progress leave it room in `LARGE_REQUESTS_BYTES`.
+pub const SMALL_REQUEST_BYTES: usize = 256 * KIB;
+pub const LARGE_REQUESTS_BYTES: usize = 32 * MIB;
+/// For a whole HTTP header, and for each piece of a body.
+pub const SENDER_WAIT: Duration = Duration::from_secs(15);
+pub const BODY_WAIT: Duration = Duration::from_secs(300);
 pub const LIST_ARGUMENT_ITEMS: usize = 1000;
 pub const CONFIG_BYTES: u64 = MIB as u64;
 
 pub const COMPONENT_BYTES: u64 = 64 * MIB as u64;
+pub const RECORD_BYTES: usize = 32 * MIB;
+pub const RECORD_LIST_ITEMS: usize = 100_000;
+/// What one decision sees of other records.
+pub const RELATED_BYTES: usize = 64 * MIB;
 pub const GUEST_MEMORY_BYTES: usize = 64 * MIB;
+/// Enough for the largest record, its related records and the largest request together.
+pub const GUEST_MEMORY_BYTES_AT_MOST: usize = 256 * MIB;
+/// More memory and output for each byte that a guest is handed. Lists of short texts need this much.
+pub const GUEST_ROOM_PER_BYTE: usize = 64;
 pub const GUEST_OUTPUT_BYTES: usize = 16 * MIB;
 pub const GUEST_STDERR_BYTES: usize = 4 * KIB;
 /// For each part of a refusal, since an agent pays to read it.
@@ -24,7 +41,11 @@ pub const FUEL_PER_ENTRY: u64 = 100_000;
 pub const RULE_FUEL_PER_LINE: u64 = 100_000;
 pub const RULE_FUEL_PER_BYTE: u64 = 2000;
 pub const RULE_FUEL_FOR_A_LONG_LINE: u64 = 400_000_000;
-pub const FUEL_PER_DIFF_BYTE: u64 = 400;
+pub const FUEL_PER_BYTE: u64 = 400;
+/// Settings are lists of short words, which every call reads anew.
+pub const FUEL_PER_SETTING_BYTE: u64 = 20_000;
+/// For each byte of a path with each byte of the settings, whose patterns it may be matched against.
+pub const FUEL_PER_MATCHED_BYTE: u64 = 200;
 
 pub const DEFAULT_WAIT: Duration = Duration::from_secs(25);
 pub const LONGEST_WAIT: Duration = Duration::from_secs(300);
@@ -62,6 +83,11 @@ pub const GATE_SEARCH_BYTES: usize = 256 * MIB;
 
 pub const AGENTS_PER_RUNNER: i64 = 64;
 pub const AGENT_LOG_BYTES: usize = 5 * MIB;
+/// For each project, with their tokens and logs.
+pub const ENDED_AGENTS_KEPT: usize = 50;
+/// In milliseconds: for dead seats, hooks' reminders, compiled code, and closed records' idempotency keys.
+pub const UNUSED_KEPT_FOR: u64 = 30 * super::clock::DAY;
+pub const COMPILED_COMPONENTS_KEPT: usize = 64;
 pub const LONGEST_BACK_OFF: Duration = Duration::from_secs(600);
 
 pub fn describe(bytes: usize) -> String {

@@ -4,6 +4,7 @@ pub mod clock;
 pub mod digest;
 pub mod failure;
 pub mod home;
+pub mod json_shape;
 pub mod limits;
 pub mod platform;
 pub mod reply;

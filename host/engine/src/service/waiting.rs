@@ -74,6 +74,7 @@ impl Wait<'_> {
     /// True when it is worth looking again, and false when the wait is over.
     pub async fn next(&mut self) -> Result<bool> {
         let Some(subscription) = &mut self.subscription else { return Ok(false) };
+        super::request_budget::give_back();
         self.timed_out = tokio::select! {
             biased;
             () = self.call.cancelled.cancelled() => return Err(Failure::new("cancelled", "The call was cancelled.", "Call again.")),

@@ -35,7 +35,7 @@ pub(crate) fn issue(tx: &Tx, name: &str, role: &str, projects: Option<Vec<i64>>)
 
 /// Like `issue`, for a name that is known to be good.
 pub(crate) fn mint(tx: &Tx, name: &str, role: &str, projects: Option<Vec<i64>>) -> Result<String> {
-    let secret = format!("{PREFIX}{}", new_secret());
+    let secret = new_token();
     tx.add_token(&Token {
         hash: digest::hex(&secret),
         name: name.into(),
@@ -47,6 +47,10 @@ pub(crate) fn mint(tx: &Tx, name: &str, role: &str, projects: Option<Vec<i64>>) 
         worktree: None,
     })?;
     Ok(secret)
+}
+
+pub fn new_token() -> String {
+    format!("{PREFIX}{}", new_secret())
 }
 
 /// 244 random bits, in hex.
