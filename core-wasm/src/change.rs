@@ -1,11 +1,17 @@
 //! A decision under construction, and the parts of a record that every kind has.
 
+use std::cell::OnceCell;
+
+use crate::index::Index;
 use crate::refusal::{Ruling, refuse};
 use crate::settings::Settings;
 use crate::types::{
     Actor, Attribute, Awaited, Body, Claim, Context, Decision, Detail, Event, Item, Message, Party, Requirement,
     Sample, Snapshot, Standing, Summary, Value,
 };
+
+/// Up to this many related records, going through them costs less than an index.
+const FEW: usize = 16;
 
 /// An [`Item`] with its body's kind known, so that handlers need not match on it.
 pub struct Record<B> {
@@ -125,21 +131,33 @@ pub struct Change<'a> {
     pub settings: &'a Settings,
     /// Without its subject, which the handler has.
     pub snapshot: &'a Snapshot,
+    related_ids: OnceCell<Index<'a>>,
     decision: Decision,
 }
 
 impl<'a> Change<'a> {
     pub fn new(context: &'a Context, settings: &'a Settings, snapshot: &'a Snapshot) -> Self {
         let decision = Decision { items: vec![], events: vec![], messages: vec![], samples: vec![] };
-        Self { context, settings, snapshot, decision }
+        Self { context, settings, snapshot, related_ids: OnceCell::new(), decision }
     }
 
     pub fn related(&self, id: &str) -> Option<&'a Summary> {
-        self.snapshot.related.iter().find(|related| related.id == id)
+        let all = &self.snapshot.related;
+        if all.len() <= FEW {
+            return all.iter().find(|related| related.id == id);
+        }
+        all.get(self.related_ids.get_or_init(|| Index::of(all.iter().map(|related| &related.id))).position(id)?)
     }
 
     pub fn now(&self) -> u64 {
         self.context.now
+    }
+
+    /// When the machine last slept, if the host knows of that.
+    pub fn sleep(&self) -> Option<std::ops::Range<u64>> {
+        let slept = self.context.attributes.iter().find(|attribute| attribute.key == "slept")?;
+        let (start, end) = slept.value.split_once("..")?;
+        Some(start.parse().ok()?..end.parse().ok()?)
     }
 
     pub fn actor(&self) -> &'a Actor {

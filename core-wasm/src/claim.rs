@@ -45,6 +45,21 @@ pub fn involve(involved: &mut Vec<Involvement>, party: &Party, revision: u32, no
     }
 }
 
+/// Notes a claim, and forgets the earliest claimants once their names take too much room. A claim is
+/// never refused for the size of its record, so claims must not be able to fill one.
+pub fn note_claimant(claimants: &mut Vec<Involvement>, party: &Party, revision: u32, now: u64) {
+    const NAME_BYTES_KEPT: usize = 2 << 20;
+    let mut bytes = 0;
+    let overflows = |Involvement { party, .. }: &Involvement| {
+        bytes += party.id.len() + party.name.len();
+        bytes > NAME_BYTES_KEPT
+    };
+    if let Some(last_forgotten) = claimants.iter().rposition(overflows) {
+        claimants.drain(..=last_forgotten);
+    }
+    involve(claimants, party, revision, now);
+}
+
 impl<B> Record<B> {
     pub fn grant(&mut self, change: &Change, lease_seconds: u32) {
         self.claim_generation += 1;
@@ -62,6 +77,14 @@ impl<B> Record<B> {
     /// Takes the claim if its lease has run out, and renews it if the caller is its holder.
     pub fn keep_lease(&mut self, change: &Change, lease_seconds: u32) -> Option<Claim> {
         let claim = self.claim.as_mut()?;
+        // Time in which the holder could not have called is not held against it. Nor may a clock that was
+        // set back lengthen a lease.
+        let woke_at = change.sleep().filter(|sleep| claim.renewed_at < sleep.end && sleep.start < claim.expires_at);
+        if let Some(restart) =
+            woke_at.map(|sleep| sleep.end).or((claim.renewed_at > change.now()).then_some(change.now()))
+        {
+            (claim.renewed_at, claim.expires_at) = (restart, restart + u64::from(lease_seconds) * 1000);
+        }
         // A shorter lease in the settings also applies to claims made before.
         claim.expires_at = claim.expires_at.min(claim.renewed_at + u64::from(lease_seconds) * 1000);
         let expired = self.claim.take_if(|claim| claim.expires_at <= change.now());

@@ -6,6 +6,7 @@ mod claim;
 mod classify;
 mod diff;
 mod findings;
+mod index;
 mod ledger;
 mod needs;
 mod pattern;

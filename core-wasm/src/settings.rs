@@ -3,6 +3,8 @@
 use std::cell::OnceCell;
 use std::ops::{Deref, RangeInclusive};
 
+use crate::index::{Index, distinct};
+use crate::pattern::Pattern;
 use crate::refusal::{Ruling, preview, refuse};
 use crate::types::{Attribute, Setting};
 
@@ -63,15 +65,15 @@ fn is_pattern(text: &str) -> bool {
     !["", "."].contains(&path) && !path.starts_with('!') && !path.contains('"') && fast_glob::validate(path).is_ok()
 }
 
-fn patterns(text: &str) -> Result<Vec<String>, String> {
-    words(text).ok().filter(|words| words.iter().all(|word| is_pattern(word))).ok_or_else(|| {
-        "patterns like docs,*.{md,txt} or ** for everything, with no quotes, no ! and no open bracket".into()
-    })
+fn patterns(text: &str) -> Result<Vec<Pattern>, String> {
+    split(text).iter().map(|word| is_pattern(word).then(|| Pattern::new(word))).collect::<Option<_>>().ok_or_else(
+        || "patterns like docs,*.{md,txt} or ** for everything, with no quotes, no ! and no open bracket".into(),
+    )
 }
 
 /// Paths that need an approval from one of some reviewers.
 pub struct Owned {
-    pub pattern: String,
+    pub pattern: Pattern,
     pub names: Vec<String>,
 }
 
@@ -79,7 +81,7 @@ fn owners(text: &str) -> Result<Vec<Owned>, String> {
     let owned = |entry: &String| {
         let (pattern, names) = entry.rsplit_once('=').filter(|(pattern, _)| is_pattern(pattern.trim()))?;
         let names: Vec<_> = names.split('|').map(|name| name.trim().to_owned()).collect();
-        (!names.contains(&String::new())).then(|| Owned { pattern: pattern.trim().into(), names })
+        (!names.contains(&String::new())).then(|| Owned { pattern: Pattern::new(pattern.trim()), names })
     };
     words(text)?
         .iter()
@@ -116,8 +118,7 @@ fn split(text: &str) -> Vec<String> {
 
 fn some_words(text: &str) -> Result<Vec<String>, String> {
     let words = words(text)?;
-    let is_repeated = |(index, word): (usize, &String)| words[..index].contains(word);
-    if words.is_empty() || words.iter().enumerate().any(is_repeated) {
+    if words.is_empty() || distinct(&words).count() < words.len() {
         Err("one or more different names, separated by commas".into())
     } else {
         Ok(words)
@@ -205,7 +206,7 @@ settings! {
         "What must differ between an author and a reviewer: the connection, or only the name.";
     stages: Stages = "review.stages", "any", stages,
         "Who must approve: any reviewer, agents, the human, or agent,human for agents first and then the human.";
-    human_paths: Vec<String> = "review.human_paths", "", patterns,
+    human_paths: Vec<Pattern> = "review.human_paths", "", patterns,
         "Path patterns whose changes also need the human's approval.";
     named_reviewers: Vec<Owned> = "review.named_reviewers", "", owners,
         "Path patterns whose changes need a certain reviewer, as PATTERN=NAME.";
@@ -238,7 +239,7 @@ settings! {
         "The prefixes that new ledger ids may have.";
     ledger_drafts_only: bool = "ledger.workers_draft_only", "true", flag,
         "Whether workers may write only the drafts assigned to them.";
-    gate_exempt: Vec<String> = "gate.exempt", "", patterns,
+    gate_exempt: Vec<Pattern> = "gate.exempt", "", patterns,
         "Path patterns that can be committed without a review.";
     gate_accepts_names: bool = "gate.accept_name_only", "false", flag,
         "Whether an approval from a caller known only by name opens the commit gate.";
@@ -257,7 +258,8 @@ fn read<T>(given: &[Attribute], key: &str, default: &str, parse: impl Fn(&str) -
 
 /// A misspelt gate would never stop anyone. The default gates may outlive their phases.
 fn check_gates(given: &[Attribute], phases: &[String]) -> Ruling {
-    match read(given, "task.gates", "", words)?.iter().find(|gate| !phases.contains(gate)) {
+    let known = Index::of(phases);
+    match read(given, "task.gates", "", words)?.iter().find(|gate| !known.has(gate)) {
         Some(stray) => Err(refuse(
             "invalid_setting",
             format!("task.gates names \"{}\", which is not in task.phases.", preview(stray)),

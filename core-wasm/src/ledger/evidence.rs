@@ -3,17 +3,20 @@
 use super::Entry;
 use super::vocabulary::{COMPLETE, EVIDENCE, GOAL, SUPERSEDED};
 use crate::change::{Change, requirement};
+use crate::index::Index;
 use crate::refusal::{Ruling, invalid, preview, refuse};
 use crate::types::{self, Attribute, Criterion, Requirement, Summary};
 
-/// Names a criterion by its words and its goal's, so that it means the same in every clone. FNV-1a.
-pub fn stamp(goal: &types::Entry, criterion: &Criterion) -> String {
-    let words = [goal.title.as_str(), goal.description.as_deref().unwrap_or_default(), &criterion.text];
-    let bytes = words.into_iter().flat_map(|text| text.bytes().chain([0]));
-    format!(
-        "{:016x}",
-        bytes.fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
-    )
+/// Takes an FNV-1a hash on through one more text.
+fn hash_on(hash: u64, text: &str) -> u64 {
+    text.bytes().chain([0]).fold(hash, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+}
+
+/// Names each criterion by its words and its goal's, so that it means the same in every clone.
+pub fn stamps(goal: &types::Entry) -> impl Iterator<Item = String> {
+    let words = [goal.title.as_str(), goal.description.as_deref().unwrap_or_default()];
+    let start = words.into_iter().fold(0xcbf2_9ce4_8422_2325, hash_on);
+    goal.criteria.iter().map(move |criterion| format!("{:016x}", hash_on(start, &criterion.text)))
 }
 
 /// A goal's criteria, as stamps and words.
@@ -36,7 +39,8 @@ pub fn date_draft(change: &Change, draft: &mut types::Entry) {
 
 /// Evidence is as old as the draft that it comes from.
 pub fn require_fresh_draft(change: &Change, draft: &Entry, evidence: &types::Entry) -> Ruling {
-    if is_current(change, &draft.body) && evidence.supports.iter().all(|stamp| draft.body.supports.contains(stamp)) {
+    let seen = Index::of(&draft.body.supports);
+    if is_current(change, &draft.body) && evidence.supports.iter().all(|stamp| seen.has(stamp)) {
         return Ok(());
     }
     Err(refuse(
@@ -66,9 +70,11 @@ pub fn bind(change: &Change, body: &mut types::Entry) -> Ruling {
             .collect::<Vec<_>>()
             .join("; ")
     };
+    let words: Vec<_> = criteria.iter().map(|(_, text)| text.to_ascii_lowercase()).collect();
+    let words = Index::of(&words);
     let find = |name: &str| {
         let by_number = name.parse::<usize>().ok().and_then(|number| criteria.get(number.checked_sub(1)?));
-        let found = criteria.iter().find(|(_, text)| text.eq_ignore_ascii_case(name)).or(by_number);
+        let found = words.position(&name.to_ascii_lowercase()).map(|at| &criteria[at]).or(by_number);
         found.map(|(stamp, _)| (*stamp).to_owned()).ok_or_else(|| {
             invalid(format!("{} has no criterion \"{}\".", goal.id, preview(name)), format!("They are {}.", listed()))
         })
@@ -105,7 +111,8 @@ pub fn age(change: &mut Change, evidence: &mut Entry) {
     }
     let before = evidence.body.supports.len();
     if let Some(goal) = evidence.body.goal.as_ref().and_then(|id| change.related(id)) {
-        evidence.body.supports.retain(|one| criteria_of(goal).any(|(stamp, _)| stamp == one));
+        let current = Index::of(criteria_of(goal).map(|(stamp, _)| stamp));
+        evidence.body.supports.retain(|stamp| current.has(stamp));
     }
     if evidence.status == COMPLETE && !is_current(change, &evidence.body) {
         evidence.move_to(change, SUPERSEDED, "evidence_outdated");
@@ -124,25 +131,35 @@ pub fn require_criteria(goal: &types::Entry) -> Ruling {
     Ok(())
 }
 
+/// The newest evidence for each of a goal's stamps. Rewording a criterion takes its stamp off older
+/// evidence, so no times need comparing.
+fn newest_evidence<'c>(change: &Change<'c>, goal: &Entry, stamps: &[String]) -> Vec<Option<&'c Summary>> {
+    let (index, mut newest) = (Index::of(stamps), vec![None; stamps.len()]);
+    let speaks_for_it = |evidence: &&Summary| {
+        (evidence.fulfilled || goal.status == COMPLETE) && evidence.shown("goal") == Some(&goal.id)
+    };
+    for evidence in change.snapshot.related.iter().filter(speaks_for_it) {
+        let supported = evidence.shown("supports").unwrap_or_default().split(',');
+        supported.filter_map(|stamp| index.position(stamp)).for_each(|at| newest[at] = Some(evidence));
+    }
+    // Criteria with the same words share a stamp.
+    stamps.iter().map(|stamp| newest[index.position(stamp)?]).collect()
+}
+
 /// One requirement for each of a goal's criteria.
 pub fn requirements(change: &Change, goal: &Entry) -> Vec<Requirement> {
-    let judge = |(criterion, number): (&Criterion, u32)| {
-        let stamp = stamp(&goal.body, criterion);
-        let speaks_for_it = |evidence: &&Summary| {
-            let is_newer =
-                evidence.created_at >= criterion.changed_at && (evidence.fulfilled || goal.status == COMPLETE);
-            is_newer
-                && evidence.shown("goal") == Some(&goal.id)
-                && evidence.shown("supports").is_some_and(|stamps| stamps.split(',').any(|one| one == stamp))
-        };
-        let evidence = change.snapshot.related.iter().rfind(speaks_for_it);
+    if goal.kind() != GOAL {
+        return vec![];
+    }
+    let judge = |((criterion, evidence), number): ((&Criterion, Option<&Summary>), u32)| {
         let detail = evidence.map_or_else(
             || format!("\"{}\" has no evidence newer than its last change", preview(&criterion.text)),
             |evidence| evidence.id.clone(),
         );
         requirement(&format!("criterion {number}"), evidence.is_some(), detail)
     };
-    if goal.kind() == GOAL { goal.body.criteria.iter().zip(1..).map(judge).collect() } else { vec![] }
+    let newest = newest_evidence(change, goal, &stamps(&goal.body).collect::<Vec<_>>());
+    goal.body.criteria.iter().zip(newest).zip(1..).map(judge).collect()
 }
 
 pub fn require(change: &Change, goal: &Entry) -> Ruling {

@@ -53,11 +53,11 @@ fn shown(entry: &Entry) -> Vec<Attribute> {
     let (body, attribute) = (&entry.body, |key: &str, value: &str| Attribute { key: key.into(), value: value.into() });
     let mut shown = vec![attribute("kind", entry.kind())];
     match entry.kind() {
-        GOAL => {
-            shown.extend(body.criteria.iter().map(|criterion| {
-                attribute(&format!("criterion:{}", evidence::stamp(body, criterion)), &criterion.text)
-            }))
-        }
+        GOAL => shown.extend(
+            evidence::stamps(body)
+                .zip(&body.criteria)
+                .map(|(stamp, criterion)| attribute(&format!("criterion:{stamp}"), &criterion.text)),
+        ),
         EVIDENCE => shown.extend(
             body.goal
                 .iter()

@@ -3,6 +3,7 @@
 use super::vocabulary::{self, COMPLETE, DECISION, DRAFT, EVIDENCE, GOAL, OPEN, PROMOTED, RESERVED, SUPERSEDED};
 use super::{Entry, drafts, evidence};
 use crate::change::Change;
+use crate::index::{Index, distinct};
 use crate::refusal::{Ruling, filled, invalid, preview, refuse};
 use crate::types::{self, Content, Criterion, Summary};
 
@@ -76,7 +77,8 @@ fn of_kind(change: &Change, id: Option<String>, kind: &str) -> Ruling<Option<Str
 
 /// A criterion keeps its age for as long as its words, and the goal's, stay the same.
 fn set_criteria(body: &mut types::Entry, texts: Vec<String>, now: u64) {
-    let age = |text: &str| body.criteria.iter().find(|old| old.text == text).map_or(now, |old| old.changed_at);
+    let old = Index::of(body.criteria.iter().map(|old| &old.text));
+    let age = |text: &str| old.position(text).map_or(now, |at| body.criteria[at].changed_at);
     body.criteria = texts
         .into_iter()
         .filter_map(|text| filled(Some(text)))
@@ -95,14 +97,16 @@ pub fn edit(change: &Change, body: &mut types::Entry, content: &mut Content) -> 
     if (&body.title, &body.description) != (&before.0, &before.1) {
         body.criteria.iter_mut().for_each(|criterion| criterion.changed_at = change.now());
     }
-    body.links.retain(|link| !content.unlink.contains(link));
+    let unlinked = Index::of(&content.unlink);
+    body.links.retain(|link| !unlinked.has(link));
     for reference in [&mut body.goal, &mut body.supersedes] {
-        reference.take_if(|id| content.unlink.contains(id) && change.related(id).is_none());
+        reference.take_if(|id| unlinked.has(id) && change.related(id).is_none());
     }
-    for link in content.links.drain(..) {
-        if !body.links.contains(&link) {
-            body.links.push(existing(change, &link)?.id.clone());
-        }
+    if !content.links.is_empty() {
+        let linked = Index::of(&body.links);
+        let new = distinct(&content.links).filter(|link| !linked.has(link));
+        let new = new.map(|link| Ok(existing(change, link)?.id.clone())).collect::<Ruling<Vec<_>>>()?;
+        body.links.extend(new);
     }
     body.goal = of_kind(change, content.goal.take(), GOAL)?.or(body.goal.take());
     body.supersedes = of_kind(change, content.supersedes.take(), DECISION)?.or(body.supersedes.take());

@@ -4,7 +4,7 @@ use super::independence::{self, same};
 use super::requirements::{Wanted, is_deadlocked, unmet};
 use super::{CLAIMED, PENDING, Review};
 use crate::change::Change;
-use crate::claim::{History, involve};
+use crate::claim::{History, note_claimant};
 use crate::refusal::{Ruling, filled, invalid, refuse};
 use crate::types::{Claim, Fence, Party, Release};
 
@@ -57,7 +57,7 @@ pub fn claim(change: &mut Change, review: &mut Review) -> Ruling {
     require_use(change, review)?;
     review.grant(change, change.settings.review_lease_seconds);
     review.body.claimed_by = Some(party.name.clone());
-    involve(&mut review.body.reviewers, party, review.body.revision.number, change.now());
+    note_claimant(&mut review.body.reviewers, party, review.body.revision.number, change.now());
     let generation = review.claim_generation;
     review.move_to(change, CLAIMED, "review_claimed", &party.name).with("claim_generation", generation);
     Ok(())

@@ -4,7 +4,7 @@ use super::Review;
 use super::independence::same;
 use crate::access::HUMAN;
 use crate::change::requirement;
-use crate::pattern;
+use crate::pattern::{self, Pattern};
 use crate::refusal::preview;
 use crate::settings::{Rejection, Settings};
 use crate::types::{Approval, Party, Requirement};
@@ -41,7 +41,7 @@ fn is_from(approval: &Approval, name: &str) -> bool {
 }
 
 /// The first path that the change touches, before or after, and that one of `patterns` matches.
-fn touched<'r>(review: &'r Review, patterns: &[String]) -> Option<&'r String> {
+fn touched<'r>(review: &'r Review, patterns: &[Pattern]) -> Option<&'r String> {
     let files = review.body.revision.patch.iter().filter(|_| !patterns.is_empty()).flat_map(|patch| &patch.files);
     files
         .flat_map(|file| [Some(&file.path), file.old_path.as_ref()])

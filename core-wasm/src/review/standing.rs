@@ -4,6 +4,7 @@ use super::requirements::{Need, Wanted, is_deadlocked, needs};
 use super::{APPROVED, CHANGES_REQUESTED, PENDING, Review};
 use crate::access::THE_HUMAN;
 use crate::change::{awaited, blank_standing};
+use crate::index::{Index, distinct};
 use crate::settings::{Independence, Rejection, Settings};
 use crate::types::{Attribute, Awaited, Standing};
 
@@ -52,11 +53,10 @@ fn awaits(review: &Review, settings: &Settings, unmet: &[&Need]) -> Vec<Awaited>
         all.extend(wanted(review, settings, unmet));
     }
     if let Some(step) = authors_step(review) {
-        for author in &review.body.authors {
-            if !all.iter().any(|known| known.who == author.party.id) {
-                all.push(awaited(&author.party.id, step));
-            }
-        }
+        let known = Index::of(all.iter().map(|known| &known.who));
+        let authors: Vec<_> = review.body.authors.iter().map(|author| &author.party.id).collect();
+        let others: Vec<_> = distinct(&authors).filter(|id| !known.has(id)).map(|id| awaited(id, step)).collect();
+        all.extend(others);
     }
     all
 }

@@ -2,7 +2,7 @@
 
 use super::{AWAITING_HUMAN, PENDING, RUNNING, Task, standing};
 use crate::change::Change;
-use crate::claim::{History, involve};
+use crate::claim::{History, note_claimant};
 use crate::refusal::{Ruling, invalid, refuse};
 use crate::types::Fence;
 
@@ -31,7 +31,8 @@ pub fn claim(change: &mut Change, task: &mut Task) -> Ruling {
     }
     task.grant(change, change.settings.task_lease_seconds);
     task.body.claimed_at = change.now();
-    involve(&mut task.body.workers, party, task.claim_generation, change.now());
+    standing::note_claim(change, task);
+    note_claimant(&mut task.body.workers, party, task.claim_generation, change.now());
     let generation = task.claim_generation;
     task.move_to(change, RUNNING, "task_claimed").with("claim_generation", generation);
     Ok(())

@@ -2,6 +2,7 @@
 
 use super::{Task, questions};
 use crate::change::Change;
+use crate::index::Index;
 use crate::refusal::{Ruling, invalid, preview};
 use crate::settings::Settings;
 
@@ -46,7 +47,8 @@ pub fn advance(change: &mut Change, task: &mut Task, target: Option<String>, not
         return Err(invalid("Skipping a phase or going back needs a reason.", "Pass it as note."));
     }
     // Skipping a phase does not skip its gate.
-    let is_gated = to > from && phases[from..to].iter().any(|phase| change.settings.task_gates.contains(phase));
+    let gates = Index::of(change.settings.task_gates.iter());
+    let is_gated = to > from && phases[from..to].iter().any(|phase| gates.has(phase));
     if is_gated && !change.actor().is_human() {
         questions::open_gate(change, task, &phases[to], note);
     } else {

@@ -9,6 +9,8 @@ const OPEN: &str = "pending";
 const GATE: &str = "phase_gate";
 /// Earlier answers stay in the task's discussion.
 const QUESTIONS_KEPT: usize = 20;
+/// So that earlier questions always leave room in the task for the next.
+const QUESTION_BYTES_KEPT: usize = 4 << 20;
 const ACTIONS: [&str; 5] = ["approve", "select", "request_changes", "change_approach", "submit_feedback"];
 const ASSENTS: [&str; 6] = ["approve", "approved", "yes", "y", "ok", "lgtm"];
 
@@ -22,12 +24,19 @@ pub fn withdraw(task: &mut Task) {
     }
 }
 
+fn size(question: &Question) -> usize {
+    let texts = question.options.iter().chain(&question.context).chain(&question.resolution);
+    texts.chain([&question.question]).map(String::len).sum()
+}
+
 fn open<'t>(change: &mut Change, task: &'t mut Task, text: String, options: Vec<String>) -> &'t mut Question {
     task.body.questions_asked += 1;
     let id = format!("{}-q{}", task.id.chars().take(8).collect::<String>(), task.body.questions_asked);
     task.note(change, Some(text.clone()));
     task.move_to(change, AWAITING_HUMAN, "question_asked").with("decision_id", id.as_str());
-    if task.body.questions.len() >= QUESTIONS_KEPT {
+    while task.body.questions.len() >= QUESTIONS_KEPT
+        || task.body.questions.iter().map(size).sum::<usize>() > QUESTION_BYTES_KEPT
+    {
         task.body.questions.remove(0);
     }
     task.body.questions.push_mut(Question {

@@ -1,10 +1,21 @@
 //! What a task still needs, and from whom.
 
+use std::collections::BTreeSet;
+
 use super::submission::{PRIORITIES, lock};
 use super::{AWAITING_HUMAN, COMPLETE, PENDING, Task, phases, questions};
 use crate::access::{THE_HUMAN, THE_LEADS};
 use crate::change::{Change, awaited, blank_standing, requirement};
 use crate::types::{Attribute, Awaited, Requirement, Standing, Summary};
+
+/// The attribute that says how many reviews the task had when it was last claimed.
+const REVIEWS_BEFORE_CLAIM: &str = "reviews-before-claim";
+
+pub fn note_claim(change: &Change, task: &mut Task) {
+    let count = change.snapshot.related.iter().filter(|related| related.kind == "review").count();
+    task.attributes.retain(|attribute| attribute.key != REVIEWS_BEFORE_CLAIM);
+    task.attributes.push(Attribute { key: REVIEWS_BEFORE_CLAIM.into(), value: count.to_string() });
+}
 
 pub fn dependencies(change: &Change, task: &Task) -> Vec<Requirement> {
     let describe = |id: &String| match change.related(id) {
@@ -19,7 +30,12 @@ pub fn dependencies(change: &Change, task: &Task) -> Vec<Requirement> {
 /// holder left behind no longer do.
 fn own_reviews<'c>(change: &Change<'c>, task: &Task) -> Vec<&'c Summary> {
     let mut reviews: Vec<_> = change.snapshot.related.iter().filter(|related| related.kind == "review").collect();
-    let is_recent = |review: &&Summary| review.created_at >= task.body.claimed_at;
+    // They come oldest first. A claim from before they were counted has only its time to go by.
+    let by_time = || reviews.iter().filter(|review| review.created_at < task.body.claimed_at).count();
+    let counted = task.attributes.iter().find(|attribute| attribute.key == REVIEWS_BEFORE_CLAIM);
+    let earlier = counted.and_then(|count| count.value.parse().ok()).unwrap_or_else(by_time);
+    let recent = reviews.iter().skip(earlier).map(|review| &review.id).collect::<BTreeSet<_>>();
+    let is_recent = |review: &&Summary| recent.contains(&review.id);
     if reviews.iter().any(|review| is_recent(review) && review.fulfilled) {
         reviews.retain(|review| is_recent(review) || (review.fulfilled && review.closed));
     }

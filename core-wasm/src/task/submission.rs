@@ -2,6 +2,7 @@
 
 use super::{PENDING, phases};
 use crate::change::Change;
+use crate::index::distinct;
 use crate::refusal::{Ruling, filled, invalid, preview, refuse};
 use crate::types::{self, Item, SubmitTask};
 
@@ -46,14 +47,11 @@ pub fn submit(change: &mut Change, given: SubmitTask) -> Ruling<Item> {
         ));
     }
     // A dependency must exist before the task that needs it, so no cycle can ever form.
-    let mut depends_on: Vec<String> = vec![];
-    for id in given.depends_on {
-        if change.related(&id).is_none_or(|dependency| dependency.kind != "task") {
+    let depends_on: Vec<_> = distinct(&given.depends_on).cloned().collect();
+    for id in &depends_on {
+        if change.related(id).is_none_or(|dependency| dependency.kind != "task") {
             let hint = "Submit a task before those that depend on it, and pass its task_id.";
-            return Err(refuse("not_found", format!("Dependency not found: \"{}\".", preview(&id)), hint));
-        }
-        if !depends_on.contains(&id) {
-            depends_on.push(id);
+            return Err(refuse("not_found", format!("Dependency not found: \"{}\".", preview(id)), hint));
         }
     }
     let phased = given.phased.unwrap_or(change.settings.task_phased);

@@ -55,8 +55,11 @@ pub async fn merge(tree: &Path, ours: &str, theirs: &str, message: &str) -> Resu
 }
 
 pub async fn changed_paths(tree: &Path) -> Result<Vec<String>> {
-    let status =
-        Git::at(tree).args(["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"]).run().await?;
+    let status = Git::at(tree)
+        .args(["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"])
+        .unbounded()
+        .run()
+        .await?;
     Ok(names(&status).filter_map(|entry| entry.get(3..).map(String::from)).collect())
 }
 

@@ -78,7 +78,8 @@ async fn from_range(tree: &Path, range: &str, paths: &[String]) -> Result<Captur
     let diff = Git::at(tree).args(["diff-tree", "-r"]).args(PATCH).args([&commit, &to, "--"]).args(paths).run().await?;
     let mut left_out = BTreeMap::new();
     if !paths.is_empty() {
-        let changed = Git::at(tree).args(["diff-tree", "-r", "-z", "--name-only", &commit, &to]).run().await?;
+        let changed =
+            Git::at(tree).args(["diff-tree", "-r", "-z", "--name-only", &commit, &to]).unbounded().run().await?;
         left_out.extend(names(&changed).map(|name| (text(name), OUTSIDE_PATHS)));
     }
     Ok(Captured { diff, commit, left_out })
@@ -86,8 +87,11 @@ async fn from_range(tree: &Path, range: &str, paths: &[String]) -> Result<Captur
 
 /// Each changed path, and whether it has changes that are not staged.
 async fn uncommitted(tree: &Path) -> Result<Vec<(String, bool)>> {
-    let status =
-        Git::at(tree).args(["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"]).run().await?;
+    let status = Git::at(tree)
+        .args(["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"])
+        .unbounded()
+        .run()
+        .await?;
     Ok(names(&status).filter_map(|entry| Some((text(entry.get(3..)?), entry[1] != b' '))).collect())
 }
 
@@ -119,7 +123,7 @@ async fn from_worktree(tree: &Path, paths: &[String]) -> Result<Captured> {
     let commit = commit_or_empty_tree(tree, "HEAD").await?;
     let (changed, untracked, locations) = tokio::try_join!(
         uncommitted(tree),
-        Git::at(tree).args(["ls-files", "-z", "--others", "--exclude-standard", "--"]).args(paths).run(),
+        Git::at(tree).args(["ls-files", "-z", "--others", "--exclude-standard", "--"]).args(paths).unbounded().run(),
         Git::at(tree).args(["rev-parse", "--git-path", "index", "--git-path", "objects"]).text(),
     )?;
     let reason = if paths.is_empty() { "same as in HEAD, or inside a submodule" } else { OUTSIDE_PATHS };

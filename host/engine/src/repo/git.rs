@@ -1,6 +1,7 @@
 //! The one way to run git. It ignores the hooks and the settings that would change its output, and it has a timeout.
 
 use std::ffi::OsStr;
+use std::io::ErrorKind;
 use std::path::Path;
 use std::process::Stdio;
 
@@ -47,6 +48,18 @@ fn unavailable(cause: impl std::fmt::Display) -> Failure {
         format!("git could not be run: {cause}."),
         "Check that git is on Docket's PATH and works in this repository. A typed diff can do without it: pass skip_diff_validation.",
     )
+}
+
+fn not_started(error: std::io::Error) -> Failure {
+    // Windows reports a long command line as a long file name.
+    if matches!(error.kind(), ErrorKind::ArgumentListTooLong | ErrorKind::InvalidFilename) {
+        return Failure::new(
+            "too_large",
+            "The paths or the revision are over this system's limit for one git command.",
+            "In paths, name directories or patterns in place of their files. Or stage the change and pass from_git staged.",
+        );
+    }
+    unavailable(error)
 }
 
 async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -143,7 +156,7 @@ impl<'a> Git<'a> {
     }
 
     pub async fn attempt(mut self) -> Result<Ran> {
-        let mut child = self.command.spawn().map_err(unavailable)?;
+        let mut child = self.command.spawn().map_err(not_started)?;
         let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let (Some(mut stdin), Some(mut stdout), Some(mut stderr)) = pipes else {
             return Err(unavailable("it has no pipes"));

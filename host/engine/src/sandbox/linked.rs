@@ -3,31 +3,36 @@
 use std::sync::Arc;
 
 use wasmtime::component::{Component, ComponentExportIndex, ComponentNamedList, InstancePre, Lift, Lower};
-use wasmtime::{Engine, Store, Trap};
+use wasmtime::{Engine, Store, StoreLimits, StoreLimitsBuilder, Trap};
 
 use super::added_lines::{self, JudgedDiff};
+use super::engine::TABLE_ELEMENTS;
+use super::limits::Budget;
 use super::wasi;
-use crate::base::limits;
 
 /// What one instance can reach.
 #[derive(Default)]
 pub struct Guest {
     pub stderr: Vec<u8>,
     pub diff: Option<JudgedDiff>,
+    pub limits: StoreLimits,
 }
 
 impl Guest {
-    pub fn into_store(self, engine: &Engine, fuel: u64) -> wasmtime::Result<Store<Self>> {
+    pub fn into_store(self, engine: &Engine, budget: Budget) -> wasmtime::Result<Store<Self>> {
         let mut store = Store::new(engine, self);
-        refuel(&mut store, fuel)?;
+        store.limiter(|guest| &mut guest.limits);
+        refuel(&mut store, budget)?;
         Ok(store)
     }
 }
 
 /// Sets the budgets of one call.
-pub fn refuel(store: &mut Store<Guest>, fuel: u64) -> wasmtime::Result<()> {
-    store.set_hostcall_fuel(limits::GUEST_OUTPUT_BYTES);
-    store.set_fuel(fuel)
+pub fn refuel(store: &mut Store<Guest>, budget: Budget) -> wasmtime::Result<()> {
+    store.data_mut().limits =
+        StoreLimitsBuilder::new().memories(1).memory_size(budget.memory()).table_elements(TABLE_ELEMENTS).build();
+    store.set_hostcall_fuel(budget.output());
+    store.set_fuel(budget.fuel)
 }
 
 /// Why a call failed, in words.
@@ -90,7 +95,7 @@ impl Linked {
             let mut linker = wasi::linker(component)?;
             diff_import.map_or(Ok(()), |import| added_lines::define(&mut linker, import))?;
             let linked = linker.instantiate_pre(component)?;
-            (world.check_types)(&linked, Guest::default().into_store(engine, limits::DECISION_FUEL)?)?;
+            (world.check_types)(&linked, Guest::default().into_store(engine, Budget::for_bytes(0))?)?;
             wasmtime::Result::<_>::Ok(linked)
         };
         let linked = link().map_err(|error| mismatch(format!("{error:#}")))?;
@@ -104,12 +109,18 @@ impl Linked {
     }
 
     /// The generated bindings would check the types of all the exports on each instantiation.
-    pub fn call<Arguments, T>(&self, guest: Guest, export: &str, fuel: u64, arguments: Arguments) -> Result<T, String>
+    pub fn call<Arguments, T>(
+        &self,
+        guest: Guest,
+        export: &str,
+        budget: Budget,
+        arguments: Arguments,
+    ) -> Result<T, String>
     where
         Arguments: ComponentNamedList + Lower,
         (T,): ComponentNamedList + Lift,
     {
-        let mut store = guest.into_store(self.ready.engine(), fuel).map_err(|error| error.to_string())?;
+        let mut store = guest.into_store(self.ready.engine(), budget).map_err(|error| error.to_string())?;
         let export = self.export(export).ok_or_else(|| format!("it does not export {export}"))?;
         let instance = self.ready.instantiate(&mut store);
         let function = instance.and_then(|instance| instance.get_typed_func::<Arguments, (T,)>(&mut store, export));

@@ -9,15 +9,17 @@ use serde::Serialize;
 use wasmtime::Store;
 use wasmtime::component::{ComponentNamedList, InstancePre, Lift, Lower};
 
-use super::limits::{breadth, failed, fuel_for, vetted};
+use super::growth;
+use super::limits::{Budget, failed, vetted};
 use super::linked::{Guest, Linked, World};
 use super::resident::Resident;
 use super::transcript::Transcript;
 use crate::base::failure::{Failure, Result};
-use crate::base::limits;
 use crate::model::bindings::WholePolicy;
 use crate::model::bindings::exports::docket::policy::{findings, needs};
-use crate::model::{Attribute, Command, Context, Custom, Decision, Inspection, Lookups, Refusal, Setting, Snapshot};
+use crate::model::{
+    Attribute, Command, Context, Custom, Decision, Inspection, Item, Lookups, Refusal, Setting, Snapshot,
+};
 
 #[allow(unsafe_code)]
 mod required {
@@ -137,7 +139,7 @@ impl Policy {
     /// Calls the built-in policy's resident instance if that is free, and else a fresh one.
     fn call_often<Arguments, T>(
         &self,
-        (export, fuel, arguments): (&str, u64, Arguments),
+        (export, budget, arguments): (&str, Budget, Arguments),
         in_resident: impl FnOnce(&WholePolicy, &mut Store<Guest>) -> wasmtime::Result<T>,
     ) -> Result<T>
     where
@@ -145,19 +147,19 @@ impl Policy {
         (T,): ComponentNamedList + Lift,
     {
         let result = match &self.origin {
-            Origin::BuiltIn(resident) => resident.call(&self.linked, fuel, in_resident),
+            Origin::BuiltIn(resident) => resident.call(&self.linked, budget, in_resident),
             Origin::User(_) => None,
         };
-        result.unwrap_or_else(|| self.linked.call(Guest::default(), export, fuel, arguments)).map_err(failed)
+        result.unwrap_or_else(|| self.linked.call(Guest::default(), export, budget, arguments)).map_err(failed)
     }
 
-    fn call<Arguments, T>(&self, export: &str, fuel: u64, arguments: Arguments) -> Result<T>
+    fn call<Arguments, T>(&self, export: &str, budget: Budget, arguments: Arguments) -> Result<T>
     where
         Arguments: ComponentNamedList + Lower + Serialize + Copy,
         T: Serialize,
         (T,): ComponentNamedList + Lift,
     {
-        let result = self.linked.call(Guest::default(), export, fuel, arguments).map_err(failed)?;
+        let result = self.linked.call(Guest::default(), export, budget, arguments).map_err(failed)?;
         Ok(self.noted(export, arguments, result))
     }
 
@@ -181,43 +183,55 @@ impl Policy {
     }
 
     pub fn needs(&self, settings: &[Attribute], command: &Command, has_subject: bool) -> Result<Lookups> {
-        let fuel = fuel_for(command.patch().map_or(0, |patch| patch.files.len()));
-        self.exporting(NEEDS).call_often((NEEDS, fuel, (settings, command, has_subject)), |policy, store| {
+        let entries = command.patch().map_or(0, |patch| patch.files.len()) + growth::imported_items(command)?;
+        let arguments = (settings, command, has_subject);
+        let budget = Budget::of(&arguments).with_entries(entries);
+        self.exporting(NEEDS).call_often((NEEDS, budget, arguments), |policy, store| {
             policy.docket_policy_needs().call_of(store, settings, command, has_subject)
         })
     }
 
     pub fn decide(&self, context: &Context, snapshot: &Snapshot, command: &Command) -> Result<Decision> {
-        let files = snapshot.subject.as_ref().map_or(0, breadth) + command.patch().map_or(0, |patch| patch.files.len());
-        let (fuel, arguments) = (fuel_for(snapshot.related.len() + files), (context, snapshot, command));
-        let decided = self.call_often(("decide", fuel, arguments), |policy, store| {
+        growth::check_related(snapshot, command)?;
+        let files = || snapshot.subject.iter().flat_map(Item::patches).chain(command.patch()).flat_map(|it| &it.files);
+        let listed = snapshot.subject.as_ref().map_or(0, growth::listed_in) + growth::imported_items(command)?;
+        let arguments = (context, snapshot, command);
+        let budget = Budget::of(&arguments)
+            .with_entries(snapshot.related.len() + files().count() + listed)
+            .with_settings(&context.settings, files().flat_map(|file| file.old_path.iter().chain([&file.path])));
+        let decided = self.call_often(("decide", budget, arguments), |policy, store| {
             policy.call_decide(store, context, snapshot, command)
         });
-        self.noted("decide", arguments, decided?).map_err(refused)
+        let decision = self.noted("decide", arguments, decided?).map_err(refused)?;
+        growth::check_written(snapshot, command, &decision).map(|()| decision)
     }
 
     /// The command that should follow from something that the host has found. The contract lists the findings.
     pub fn respond(&self, settings: &[Attribute], finding: &Custom) -> Result<Option<Command>> {
-        let fuel = fuel_for(finding.arguments.len());
-        self.exporting(RESPOND).linked.call(Guest::default(), RESPOND, fuel, (settings, finding)).map_err(failed)
+        let budget = Budget::of(&(settings, finding)).with_entries(finding.arguments.len());
+        self.exporting(RESPOND).linked.call(Guest::default(), RESPOND, budget, (settings, finding)).map_err(failed)
     }
 
     pub fn inspect_diff(&self, diff: &[u8], lenient: bool) -> Result<Inspection> {
-        let fuel = limits::DECISION_FUEL + limits::FUEL_PER_DIFF_BYTE * diff.len() as u64;
-        self.call::<_, Result<_, Refusal>>("inspect-diff", fuel, (diff, lenient))?.map_err(refused)
+        let budget = Budget::for_bytes(diff.len());
+        self.call::<_, Result<_, Refusal>>("inspect-diff", budget, (diff, lenient))?.map_err(refused)
     }
 
     pub fn check_settings(&self, settings: &[Attribute]) -> Result<Vec<Setting>> {
-        self.call::<_, Result<_, Refusal>>("check-settings", limits::DECISION_FUEL, (settings,))?.map_err(refused)
+        let budget = Budget::of(&settings).with_settings(settings, []);
+        self.call::<_, Result<_, Refusal>>("check-settings", budget, (settings,))?.map_err(refused)
     }
 
     /// The commands that a role may send, or none if the policy fails to say.
     pub fn actions(&self, settings: &[Attribute], role: &str) -> Answers {
-        self.remembered(("actions", settings, role), || self.call("actions", limits::DECISION_FUEL, (settings, role)))
+        self.remembered(("actions", settings, role), || {
+            self.call("actions", Budget::of(&settings).with_settings(settings, []), (settings, role))
+        })
     }
 
     pub fn classify(&self, settings: &[Attribute], topic: &str, values: &[String]) -> Result<Vec<String>> {
-        let answers: Vec<String> = self.call("classify", fuel_for(values.len()), (settings, topic, values))?;
+        let budget = Budget::of(&(settings, values)).with_entries(values.len()).with_settings(settings, values);
+        let answers: Vec<String> = self.call("classify", budget, (settings, topic, values))?;
         if answers.len() == values.len() { Ok(answers) } else { Err(failed("it gave the wrong number of answers")) }
     }
 

@@ -6,7 +6,7 @@ pub use bindings::Change as RuleChange;
 pub use bindings::docket::policy::diff::Line;
 
 use super::added_lines::JudgedDiff;
-use super::limits::{breadth, fuel_for, vetted};
+use super::limits::{Budget, breadth, vetted};
 use super::linked::{Guest, Linked, World};
 use crate::model::{Item, Patch, Refusal};
 
@@ -45,9 +45,10 @@ impl Rule {
 
     /// The error says why the rule did not finish.
     pub fn check(&self, change: &RuleChange, diff: Option<Arc<Vec<u8>>>) -> Result<Option<Refusal>, String> {
-        let fuel = fuel_for(2 * breadth(&change.after));
-        let diff = diff.zip(self.reads(&change.after)).map(|(bytes, patch)| JudgedDiff::new(bytes, &patch.files, fuel));
-        let veto: Option<Refusal> = self.0.call(Guest { diff, ..Guest::default() }, "check", fuel, (change,))?;
+        let budget = Budget::of(&(&change.before, &change.after)).with_entries(2 * breadth(&change.after));
+        let diff =
+            diff.zip(self.reads(&change.after)).map(|(bytes, patch)| JudgedDiff::new(bytes, &patch.files, budget.fuel));
+        let veto: Option<Refusal> = self.0.call(Guest { diff, ..Guest::default() }, "check", budget, (change,))?;
         veto.map(vetted).transpose()
     }
 }
