@@ -35,7 +35,8 @@ fn counts(by_status: &BTreeMap<String, u64>) -> String {
 }
 
 pub async fn status(session: &Session) -> Result {
-    session.show(&status::status(session.request(session.caller().await?), ()).await?, |reply| {
+    let status = status::status(session.request(session.caller().await?), ()).await?;
+    session.show(&status, |reply| {
         let mut text = format!("You      {}\nStore    {}\n", cell(&reply.you.role), reply.store.state);
         if let Some(status::OpenWork { project, reviews, tasks, ledger }) = &reply.work {
             let own = format!("{} (tier: {}) {}", cell(&project.name), project.tier, cell_or_dash(&project.tree));
@@ -46,7 +47,7 @@ pub async fn status(session: &Session) -> Result {
         }
         text
     })?;
-    session.docket.require_sound()
+    status.problem.or(status.store.problem).map_or(Ok(()), Err)
 }
 
 fn describe_entry(InboxEntry { record, question, next, .. }: &InboxEntry) -> String {

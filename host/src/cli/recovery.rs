@@ -17,7 +17,7 @@ use super::terminal::Progress;
 
 #[derive(Subcommand)]
 pub enum Recovery {
-    /// Check the store and the set-up, and list backups
+    /// Check the store and the set-up, and list backups and what takes the space
     Doctor,
     /// Copy the store to a new file, while servers run
     Backup { file: PathBuf },
@@ -95,6 +95,11 @@ replies! {
     }
 }
 
+fn largest(parts: &[recovery::Part]) -> String {
+    let shown = parts.iter().take(8).map(|part| format!("{} {}", part.name, indicatif::HumanBytes(part.bytes)));
+    shown.collect::<Vec<_>>().join(", ")
+}
+
 fn describe(Checkup { store, project }: &Checkup) -> String {
     let (health, line) = (&store.health, |label: &str, text: String| format!("{label:10} {}\n", cell(text)));
     let mut text = line("Store", format!("{} ({} bytes)", store.store, cell_or_dash(&store.bytes)));
@@ -119,6 +124,9 @@ fn describe(Checkup { store, project }: &Checkup) -> String {
     text.extend(health.writer.iter().map(|writer| {
         line("Lease", format!("held by process {} ({})", cell_or_dash(&writer.pid), cell_or_dash(&writer.command)))
     }));
+    for (label, parts) in [("Space", &store.space.home), ("Tables", &store.space.tables)] {
+        text.extend((!parts.is_empty()).then(|| line(label, largest(parts))));
+    }
     text += &line("Project", cell_or_dash(project));
     text += &line("Tools", format!("SQLite {}, {}", store.sqlite, cell_or_dash(&store.git)));
     text.extend(store.backups.iter().map(|backup| line("Backup", format!("{}  {}", backup.taken_at, backup.file))));

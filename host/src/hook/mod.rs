@@ -61,7 +61,9 @@ pub async fn stop(docket: &Arc<Docket>, callers: &[Caller], client: Client, inpu
     // A client's word that the turn is no continuation can be missing or wrong, so this is counted too.
     let allowed = if input.is_continuation.is_some() { limits::STOP_REMINDERS } else { 1 };
     let state: String = all.iter().map(|work| work.state.as_str()).chain(input.conversation.as_deref()).collect();
-    if count_reminder(&docket.home, &format!("{} {}", client.name(), caller.actor(None).party.id), &state)? > allowed {
+    let count = count_reminder(&docket.home, &format!("{} {}", client.name(), caller.actor(None).party.id), &state);
+    // Where the home takes no count, only the client's word keeps the reminders from going on for ever.
+    if count.map_or(input.is_continuation != Some(false), |count| count > allowed) {
         return Ok(None);
     }
     let closing = "Use the docket tools. If you cannot go on with one, release or park it, or tell the user why.";

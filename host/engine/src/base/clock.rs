@@ -28,6 +28,11 @@ pub fn now() -> u64 {
     }
 }
 
+/// Whether `at` is less than `span` ago. A time in the future is not: the clock has been set back since.
+pub fn is_within_last(span: u64, at: u64) -> bool {
+    now().checked_sub(at).is_some_and(|age| age < span)
+}
+
 fn timestamp(millis: u64) -> Timestamp {
     Timestamp::from_millisecond(millis as i64).unwrap_or(Timestamp::MAX)
 }

@@ -61,7 +61,7 @@ impl Failure {
 
     pub fn file(path: &Path, error: &io::Error) -> Self {
         let (code, hint) = match error.kind() {
-            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
                 ("disk_full", "Free some space, then try again.")
             }
             io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {

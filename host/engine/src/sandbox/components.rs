@@ -15,11 +15,12 @@ use super::linked::{Linked, World};
 use super::policy::POLICY_WORLD;
 use super::rule::RULE_WORLD;
 use super::{Policy, Rule, Transcript, engine, failed};
-use crate::base::digest;
 use crate::base::failure::{Failure, Result};
-use crate::base::home::{Home, write_atomically};
+use crate::base::home::{Home, has_extension, remove_if_present, write_atomically};
+use crate::base::{clock, digest, limits};
 
 const BUILT_IN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/policy.wasm"));
+const CACHE: &str = "cache";
 /// For the writer thread, and for the built-in policy's resident instance.
 const RESERVED_SLOTS: usize = 2;
 const KEPT_IN_MEMORY: NonZero<usize> = NonZero::new(256).unwrap();
@@ -213,18 +214,30 @@ impl Components {
         let component = Component::from_binary(engine, wasm)?;
         let mut code = component.serialize()?;
         code.extend(digest::bytes(&code));
-        if let Err(failure) = self.home.directory("cache").and_then(|_| write_atomically(&path, &code)) {
-            tracing::warn!("compiled code is not cached: {failure}");
+        let cached = self.home.directory(CACHE).and_then(|_| write_atomically(&path, &code));
+        if let Err(failure) = cached.and_then(|()| self.remove_unused_code()) {
+            tracing::info!("compiled code is not cached: {failure}");
         }
         drop(code);
         (self.after_compiling)();
         Ok(component)
     }
 
+    /// Removes compiled code that has gone unused, such as another version's. It is compiled again if it is needed.
+    pub fn remove_unused_code(&self) -> Result {
+        let mut files = self.home.listed(CACHE, "");
+        files.retain(|(_, path)| has_extension(path, "cwasm"));
+        let age = |at: u64| clock::now().abs_diff(at);
+        files.sort_by_cached_key(|(at, _)| age(*at));
+        let is_kept = |place, at| place < limits::COMPILED_COMPONENTS_KEPT && age(at) <= limits::UNUSED_KEPT_FOR;
+        let mut unused = files.iter().enumerate().filter(|(place, (at, _))| !is_kept(*place, *at));
+        unused.try_for_each(|(_, (_, path))| remove_if_present(path))
+    }
+
     fn cache_path(&self, engine: &Engine, hash: &str) -> PathBuf {
         let mut settings = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut settings);
-        self.home.join("cache").join(format!("{hash}-{:016x}.cwasm", settings.finish()))
+        self.home.join(CACHE).join(format!("{hash}-{:016x}.cwasm", settings.finish()))
     }
 }
 
@@ -232,6 +245,11 @@ impl Components {
 fn read_compiled(engine: &Engine, path: &Path) -> Option<Component> {
     let file = std::fs::read(path).ok()?;
     let (code, _) = file.split_last_chunk::<32>().filter(|(code, checksum)| digest::bytes(code) == **checksum)?;
+    // Its time tells `remove_unused_code` that it is in use.
+    let _ = std::fs::File::options()
+        .write(true)
+        .open(path)
+        .and_then(|file| file.set_modified(std::time::SystemTime::now()));
     // SAFETY: only `compile` writes to this owner-only directory, and the checksum shows the file is whole.
     unsafe { Component::deserialize(engine, code) }.ok()
 }

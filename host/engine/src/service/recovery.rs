@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::call::Call;
 use super::docket::Docket;
 use super::identity::require_human;
-use super::status::{StoreHealth, store_health};
+use super::status::{StoreHealth, probed_health};
 use crate::base::clock;
 use crate::base::failure::{Failure, RECORD_UNREADABLE, Result};
 use crate::replies;
@@ -27,12 +27,25 @@ replies! {
         problem: Failure,
     }
 
+    struct Part {
+        name: String,
+        bytes: u64,
+    }
+
+    /// What takes the space, largest first.
+    struct Space {
+        home: Vec<Part>,
+        /// Each with its indexes. `free` is the room that later writes will reuse.
+        tables: Vec<Part>,
+    }
+
     struct Diagnosis {
         store: String,
         health: StoreHealth,
         sqlite: &'static str,
         bytes: Option<u64>,
         contents: Option<Contents>,
+        space: Space,
         git: Option<String>,
         backups: Vec<Backup>,
         /// The ids of records that cannot be decoded.
@@ -64,6 +77,13 @@ fn examine(Evaluator { view, components, source }: &Evaluator) -> Result<(Vec<St
     Ok((view.unreadable()?, broken))
 }
 
+fn largest_first(sizes: Vec<(String, u64)>) -> Vec<Part> {
+    let mut parts: Vec<_> =
+        sizes.into_iter().map(|(name, bytes)| Part { name, bytes }).filter(|part| part.bytes > 0).collect();
+    parts.sort_by_key(|part| std::cmp::Reverse(part.bytes));
+    parts
+}
+
 pub async fn doctor(docket: &Docket) -> Diagnosis {
     let (store, home) = (&docket.store, &docket.home);
     store.recheck().await;
@@ -78,9 +98,14 @@ pub async fn doctor(docket: &Docket) -> Diagnosis {
         Failure::new(RECORD_UNREADABLE, format!("Records that cannot be read: {}.", unreadable_records.len()), hint)
     });
     let backups = backup::automatic(home).into_iter().rev();
+    let tables =
+        if contents.is_ok() { store.read(&Scope::Everything, |view| view.table_sizes()).await.ok() } else { None };
+    let health = probed_health(docket);
+    let failure = failure.or(health.problem.clone());
     Diagnosis {
+        space: Space { home: largest_first(home.sizes()), tables: largest_first(tables.unwrap_or_default()) },
         store: home.database().to_string_lossy().into(),
-        health: store_health(docket),
+        health,
         findings: if let Integrity::Corrupt(found) = store.integrity() {
             found.into_iter().take(FINDINGS_SHOWN).collect()
         } else {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::call::{Call, Request};
 use super::docket::Docket;
-use crate::base::clock;
 use crate::base::failure::{Failure, Result, STORE_CORRUPT};
+use crate::base::{clock, sqlite};
 use crate::model::Kind;
 use crate::replies;
 use crate::store::{Filter, Integrity, LeaseHolder, Scope, View};
@@ -16,7 +16,7 @@ replies! {
         integrity: &'static str,
         checked_at?: Option<String>,
         reason?: Option<String>,
-        /// The integrity, or `busy` while another process holds the writer lease.
+        /// The integrity, or `busy` while another process holds the writer lease, or `read_only`.
         state: &'static str,
         writer?: Option<LeaseHolder>,
         problem?: Option<Failure>,
@@ -79,6 +79,16 @@ pub fn store_health(docket: &Docket) -> StoreHealth {
     StoreHealth { integrity, checked_at, reason, state, writer, problem }
 }
 
+/// Also tries whether the home takes writes, which costs too much for anyone to ask of `/health`.
+pub(super) fn probed_health(docket: &Docket) -> StoreHealth {
+    let health = store_health(docket);
+    let unwritable = health.problem.is_none().then(|| docket.store.require_writable().err()).flatten();
+    match unwritable.filter(sqlite::is_unwritable) {
+        Some(problem) => StoreHealth { state: "read_only", problem: Some(problem), ..health },
+        None => health,
+    }
+}
+
 fn open_work(call: &Call, view: &View) -> Result<OpenWork> {
     let (own, tier) = (call.project(), call.tier());
     let project = CurrentProject {
@@ -105,17 +115,17 @@ pub async fn status(request: Request, (): ()) -> Result<Status> {
     let (work, problem) = match request.enter().await.and_then(|call| call.peek(|view| open_work(&call, view))) {
         Ok(work) => (Some(work), None),
         Err(failure) if failure.is(STORE_CORRUPT) => (None, None),
-        Err(failure) if docket.store.ready().await.is_err() => (None, Some(failure)),
+        Err(failure) if sqlite::is_unwritable(&failure) || docket.store.ready().await.is_err() => (None, Some(failure)),
         Err(failure) => return Err(failure),
     };
     docket.store.settle().await;
     let you = You { id: actor.party.id, name: actor.alias, role: actor.role, known_by: actor.party.known_by };
-    Ok(Status { version: env!("CARGO_PKG_VERSION"), you, work, problem, store: store_health(&docket) })
+    Ok(Status { version: env!("CARGO_PKG_VERSION"), you, work, problem, store: probed_health(&docket) })
 }
 
 /// Opens the store afresh and checks it again.
 pub async fn recheck(Request { docket, .. }: Request, (): ()) -> Result<Rechecked> {
     docket.store.recheck().await;
     docket.components.forget_broken();
-    Ok(Rechecked { store: store_health(&docket) })
+    Ok(Rechecked { store: probed_health(&docket) })
 }

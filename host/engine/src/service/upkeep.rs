@@ -32,6 +32,7 @@ pub fn start(docket: &Arc<Docket>) {
     tokio::spawn(watch_other_processes(docket.clone()));
     tokio::spawn(keep_time(docket.clone()));
     tokio::spawn(back_up_daily(docket.clone()));
+    tokio::spawn(super::tidying::run(docket.clone()));
     tokio::spawn(save_seen(docket.clone()));
 }
 

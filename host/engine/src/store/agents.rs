@@ -8,6 +8,7 @@ use rusqlite::{Row, params};
 use super::columns::{Json, to_json};
 use super::{Input, Stored, Tx, View};
 use crate::base::failure::{Failure, Result};
+use crate::base::{clock, limits};
 use crate::model::Item;
 
 /// What to start for one role in one project.
@@ -40,6 +41,16 @@ impl Runner {
             failures: row.get(7)?,
             retry_at: row.get(8)?,
         })
+    }
+
+    /// How long to wait after its latest round of failure, in milliseconds.
+    pub fn pause(&self) -> u64 {
+        (clock::SECOND << self.failures.saturating_sub(1).min(20)).min(limits::LONGEST_BACK_OFF.as_millis() as u64)
+    }
+
+    /// More than the whole pause can be left only if the clock was set back, and then it is over.
+    pub fn pause_left(&self) -> u64 {
+        Some(self.retry_at.saturating_sub(clock::now())).filter(|left| *left <= self.pause()).unwrap_or(0)
     }
 
     pub fn owns(&self, agent: &Agent) -> bool {

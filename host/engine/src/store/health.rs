@@ -9,9 +9,9 @@ use rusqlite::Connection;
 use tokio::sync::watch;
 
 use super::{Shared, schema};
+use crate::base::clock;
 use crate::base::failure::{Failure, Result, STORE_CORRUPT, WRITER_BUSY};
 use crate::base::home::{Home, remove_if_present, write_atomically};
-use crate::base::{clock, sqlite};
 
 /// Its modification time is that of the last clean check.
 const CHECKED: &str = "checked";
@@ -48,7 +48,8 @@ struct State {
 pub struct Health {
     home: Home,
     state: watch::Sender<State>,
-    damaged_at: AtomicU64,
+    /// The time of the last clean check, as it stood when damage was found.
+    checked_before_damage: AtomicU64,
 }
 
 /// The findings of a failed check, as JSON. Each format has its own, since what is damage to one is another's data.
@@ -97,7 +98,7 @@ pub fn findings(db: &Connection, thorough: bool) -> Result<Vec<String>> {
 impl Health {
     pub fn new(home: Home) -> Self {
         let state = State { integrity: Integrity::Unchecked("the check has not finished".into()), checking: false };
-        Self { home, state: watch::Sender::new(state), damaged_at: AtomicU64::new(0) }
+        Self { home, state: watch::Sender::new(state), checked_before_damage: AtomicU64::new(0) }
     }
 
     pub fn current(&self) -> Integrity {
@@ -148,7 +149,8 @@ impl Health {
         let standing_verdict = || match shared_findings(&self.home) {
             Some(found) => (when == CheckWhen::IfStale).then_some(Integrity::Corrupt(found)),
             None => last_clean_check(&self.home)
-                .filter(|at| *at > good_since)
+                // One from the future says nothing: the clock has been set back since.
+                .filter(|at| *at > good_since && *at <= clock::now())
                 .map(|checked_at| Integrity::Ok { checked_at }),
         };
         if let Some(verdict) = standing_verdict() {
@@ -159,18 +161,18 @@ impl Health {
         if let Some(verdict) = standing_verdict() {
             return Ok(verdict);
         }
-        let found = findings(&sqlite::open(&path)?, is_small || when == CheckWhen::Always)?;
+        let found = shared.pool.with_new_reader(|db| findings(db, is_small || when == CheckWhen::Always))?;
         if !found.is_empty() {
             return Ok(self.share(found));
         }
         if let Err(failure) = record_clean(&self.home) {
-            tracing::warn!("the clean check is not recorded: {failure}");
+            tracing::debug!("the clean check is not recorded: {failure}");
         }
         Ok(Integrity::Ok { checked_at: clock::now() })
     }
 
     fn share(&self, found: Vec<String>) -> Integrity {
-        self.damaged_at.store(clock::now(), Ordering::Release);
+        self.checked_before_damage.store(last_clean_check(&self.home).unwrap_or(0), Ordering::Release);
         tracing::error!(findings = ?found.first(), "the store is damaged");
         if let Err(failure) =
             write_atomically(&findings_file(&self.home), serde_json::json!(found).to_string().as_bytes())
@@ -198,7 +200,9 @@ impl Health {
             (Some(found), false) => Integrity::Corrupt(found),
             // The finding may never have reached the disk, so only a later clean check clears it.
             (None, true) => {
-                match last_clean_check(&self.home).filter(|at| *at > self.damaged_at.load(Ordering::Acquire)) {
+                match last_clean_check(&self.home)
+                    .filter(|at| *at != self.checked_before_damage.load(Ordering::Acquire))
+                {
                     Some(checked_at) => Integrity::Ok { checked_at },
                     None => return,
                 }

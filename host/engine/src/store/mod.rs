@@ -16,6 +16,7 @@ mod journal;
 mod lanes;
 mod lease;
 mod ledger;
+mod leftovers;
 mod messages;
 mod overview;
 mod projects;
@@ -25,6 +26,7 @@ mod relations;
 mod rule_sets;
 mod schema;
 mod scope;
+mod snapshot;
 
 mod writer;
 

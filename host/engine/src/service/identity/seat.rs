@@ -3,14 +3,15 @@
 //! A seat is a lock file, so the system tells the dead from the living, and taking one needs no
 //! write to the store. A note beside it says who had it last.
 
+use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::base::failure::{Failure, Result};
-use crate::base::home::{Home, LockFile, write_atomically};
-use crate::base::{clock, digest};
+use crate::base::home::{Home, LockFile, remove_if_present, write_atomically};
+use crate::base::{clock, digest, limits};
 
 const NOTES: &str = "locks/seats";
 
@@ -80,6 +81,23 @@ impl Row<'_> {
     fn last_holders(&self) -> Vec<SeatHolder> {
         (1..).map_while(|number| read_note(&self.note_path(number))).collect()
     }
+
+    /// Seats are numbered without gaps, so they go from the last one down.
+    fn remove_abandoned(&self, at_work: &HashSet<String>) -> Result {
+        let turn = self.turn()?;
+        for (index, holder) in self.last_holders().iter().enumerate().rev() {
+            let number = index as u32 + 1;
+            let (seat, note) = (Seat::numbered(&self.key, number, &holder.client), self.note_path(number));
+            let id = holder.agent.as_ref().map_or(seat.id, |agent| format!("agent:{agent}"));
+            let taken_at = fs::metadata(&note).and_then(|note| note.modified()).map_or(0, clock::millis);
+            let is_recent = clock::now().abs_diff(taken_at) <= limits::UNUSED_KEPT_FOR;
+            if is_recent || at_work.contains(&id) || !self.lock(number)?.remove_if_free()? {
+                return Ok(());
+            }
+            remove_if_present(&note)?;
+        }
+        turn.remove_if_free().map(drop)
+    }
 }
 
 impl FoundSeat {
@@ -126,6 +144,18 @@ impl Seat {
         write_atomically(&row.note_path(number), &serde_json::to_vec(&holder).map_err(Failure::internal)?)?;
         let predecessors = dead.map(|(number, ..)| seat_id(&row.key, number)).collect();
         Ok(Self { predecessors, _lock: Some(lock), ..Self::numbered(&row.key, number, &holder.client) })
+    }
+
+    /// Removes the dead seats that nobody has taken for a long time, unless `at_work` has their ids.
+    pub fn remove_abandoned(home: &Home, at_work: impl FnOnce() -> Result<HashSet<String>>) -> Result {
+        let old = home.older_than(limits::UNUSED_KEPT_FOR, NOTES, "");
+        let keys: BTreeSet<_> =
+            old.iter().filter_map(|path| Some(path.file_name()?.to_str()?.split_once('-')?.0)).collect();
+        if keys.is_empty() {
+            return Ok(());
+        }
+        let at_work = at_work()?;
+        keys.into_iter().try_for_each(|key| Row { home, key: key.into() }.remove_abandoned(&at_work))
     }
 
     /// The seats, live or dead, whose last tenant is of interest.

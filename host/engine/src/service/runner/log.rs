@@ -1,5 +1,6 @@
 //! What agents print. A full log becomes `NAME.log.1`, in place of the last.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, PipeWriter, Read, Write};
 use std::path::{Path, PathBuf};
@@ -7,8 +8,8 @@ use std::path::{Path, PathBuf};
 use tokio::sync::oneshot;
 
 use crate::base::failure::{At, Failure, Result};
-use crate::base::home::Home;
-use crate::base::limits;
+use crate::base::home::{Home, remove_if_present};
+use crate::base::{clock, limits};
 use crate::store::Agent;
 
 pub fn path(home: &Home, agent: &Agent) -> PathBuf {
@@ -41,6 +42,15 @@ pub(super) fn open(home: &Home, agent: &Agent) -> Result<(PipeWriter, oneshot::R
         finish.send(())
     });
     Ok((writer, finished))
+}
+
+/// Removes the logs of agents that the store no longer has. A recent one may be of an agent newer than `known`.
+pub fn remove_logs_except(home: &Home, known: &HashSet<String>) -> Result {
+    let is_orphan = |path: &&PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.trim_end_matches(".1").strip_suffix(".log").is_some_and(|agent| !known.contains(agent))
+    };
+    home.older_than(clock::HOUR, "logs", "").iter().filter(is_orphan).try_for_each(|path| remove_if_present(path))
 }
 
 /// The last `lines` lines. This blocks.

@@ -118,7 +118,7 @@ fn require_room(view: &View, pool: &Runner) -> Result {
         let hint = "Wait for one to end, or ask the human to raise --max.";
         return Err(Failure::new("pool_full", "The reviewer pool is at its cap.", hint).with("max_pool_size", pool.max));
     }
-    match pool.retry_at.saturating_sub(clock::now()).div_ceil(clock::SECOND) {
+    match pool.pause_left().div_ceil(clock::SECOND) {
         0 => Ok(()),
         seconds => Err(Failure::new(
             "backing_off",

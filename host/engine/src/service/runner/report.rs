@@ -46,7 +46,7 @@ replies! {
 
 /// Whether a server is acting on the configuration.
 pub fn is_running(home: &Home) -> Result<bool> {
-    home.lock_file(LOCK)?.is_held()
+    home.is_locked(LOCK)
 }
 
 /// The live agents, then the latest to end and all whose worktree is still there.
@@ -66,12 +66,12 @@ fn describe(home: &Home, view: &View) -> Result<Overview> {
         Ok(ShownRunner {
             project: project(runner.project)?,
             command: command::argv(&runner, &command::program()),
+            retry_at: (runner.pause_left() > 0).then(|| clock::iso(runner.retry_at)),
             role: runner.role,
             preset: runner.preset,
             max: runner.max,
             idle_s: runner.idle_s,
             failures: runner.failures,
-            retry_at: (runner.retry_at > clock::now()).then(|| clock::iso(runner.retry_at)),
         })
     };
     let describe_agent = |agent: Agent| {

@@ -8,7 +8,6 @@ use tokio::task::JoinHandle;
 
 use super::command::Contact;
 use super::{LOCK, TICK, kind_for, request_start, request_stop, supervisor};
-use crate::base::clock;
 use crate::base::failure::Result;
 use crate::base::home::LockFile;
 use crate::service::docket::Docket;
@@ -33,7 +32,7 @@ fn steps(view: &View, runner: &Runner, live: &[Agent]) -> Result<Vec<Step>> {
         return Ok(leaving.map(|agent| Step::Drain(agent.name.clone(), "the cap was lowered")).collect());
     }
     let mut unserved = claimable(Agent::ID_PREFIX, runner.max)?;
-    if unserved == 0 || clock::now() < runner.retry_at {
+    if unserved == 0 || runner.pause_left() > 0 {
         return Ok(vec![]);
     }
     // A reviewer who has given one of two approvals is idle, and no use for the second.

@@ -12,7 +12,7 @@ use tokio::time::{sleep, timeout};
 use super::command::{self, Contact};
 use super::{TICK, WORKER, find, group, log, request_stop, worktree};
 use crate::base::failure::{Failure, POLICY_FAILED, Result};
-use crate::base::{clock, digest, limits, platform};
+use crate::base::{clock, digest, platform};
 use crate::model::{Abandon, Actor, Command, Kind};
 use crate::sandbox::Meaning;
 use crate::service::docket::Docket;
@@ -136,8 +136,7 @@ fn score(transaction: &Transaction, agent: &Agent, began: &Runner, end: &End, le
     if failed {
         // Agents that started together and fail together are one round.
         runner.failures = runner.failures.max(began.failures + 1);
-        let pause = Duration::from_secs(1 << (runner.failures - 1).min(20)).min(limits::LONGEST_BACK_OFF);
-        runner.retry_at = clock::now() + pause.as_millis() as u64;
+        runner.retry_at = clock::now() + runner.pause();
     } else {
         (runner.failures, runner.retry_at) = (0, 0);
     }

@@ -2,17 +2,22 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use rusqlite::Connection;
 
+use super::{REPLACED, STAGING};
 use crate::base::failure::{At, Failure, Result};
-use crate::base::home::{Home, remove_if_present};
+use crate::base::home::{Home, LockFile, remove_if_present};
 use crate::base::{clock, platform, sqlite};
+use crate::store::snapshot::STORE_CHANGED;
 use crate::store::{Integrity, Store};
 
 pub(super) const DIRECTORY: &str = "backups";
 pub(super) const PARTIAL: &str = ".partial-";
 const DAILY: &str = "daily";
+/// Shared by whoever has an unfinished copy of the store in the home.
+const COPYING: &str = "copying";
 const KEPT_OF_EACH_KIND: usize = 3;
 
 pub fn dated_name(kind: &str) -> String {
@@ -40,26 +45,59 @@ pub(in crate::store) fn write(db: &Connection, file: &Path) -> Result {
 
 /// The files in one of the home's directories whose names start with `prefix`, oldest first.
 pub fn listed(home: &Home, directory: &str, prefix: &str) -> Vec<(u64, PathBuf)> {
-    let entries = fs::read_dir(home.join(directory)).into_iter().flatten().flatten();
-    let named = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
-    let mut files: Vec<_> = named
-        .filter_map(|entry| Some((clock::millis(entry.metadata().ok()?.modified().ok()?), entry.path())))
-        .collect();
-    files.sort();
-    files
+    home.listed(directory, prefix)
 }
 
 /// The backups that Docket took by itself, oldest first.
 pub fn automatic(home: &Home) -> Vec<(u64, PathBuf)> {
-    listed(home, DIRECTORY, "")
+    home.listed(DIRECTORY, "")
         .into_iter()
         .filter(|(_, path)| path.extension().is_some_and(|extension| extension == "db"))
         .collect()
 }
 
+/// Removes what a killed backup, restore, repair or import left, unless one is under way.
+pub fn remove_unfinished(home: &Home) -> Result {
+    let unfinished = || {
+        [(DIRECTORY, PARTIAL), (REPLACED, PARTIAL), ("", STAGING)]
+            .map(|(place, prefix)| home.listed(place, prefix))
+            .concat()
+    };
+    if unfinished().is_empty() {
+        return Ok(());
+    }
+    let nobody_copies = home.lock_file(COPYING)?;
+    if !nobody_copies.try_take()? {
+        return Ok(());
+    }
+    unfinished().iter().try_for_each(|(_, path)| {
+        if path.is_dir() { fs::remove_dir_all(path).at(path) } else { remove_if_present(path) }
+    })
+}
+
+/// Makes room for a copy of the store, and keeps it from being taken for an unfinished one while the lock is held.
+pub(super) fn begin_copy(home: &Home) -> Result<LockFile> {
+    if let Err(failure) = remove_unfinished(home) {
+        tracing::warn!("an unfinished copy of the store stays: {failure}");
+    }
+    home.lock_file(COPYING)?.wait_shared()
+}
+
+/// After the clock is set back, earlier backups would pass for newer than the next. This keeps their order.
+fn date_in_the_past(backups: &[(u64, PathBuf)]) -> Result {
+    let ahead = backups.iter().rev().filter(|(at, _)| *at > clock::now());
+    ahead.zip(1..).try_for_each(|((_, path), seconds)| {
+        let time = SystemTime::now() - Duration::from_secs(seconds);
+        fs::File::options().write(true).open(path).and_then(|file| file.set_modified(time)).at(path)
+    })
+}
+
 pub(in crate::store) fn take_automatic(db: &Connection, home: &Home, kind: &str) -> Result {
+    let (_copying, earlier) = (begin_copy(home)?, home.listed(DIRECTORY, kind));
     write(db, &home.directory(DIRECTORY)?.join(dated_name(kind)))?;
-    listed(home, DIRECTORY, kind).iter().rev().skip(KEPT_OF_EACH_KIND).try_for_each(|(_, old)| remove_if_present(old))
+    let (old, kept) = earlier.split_at(earlier.len().saturating_sub(KEPT_OF_EACH_KIND - 1));
+    old.iter().try_for_each(|(_, old)| remove_if_present(old))?;
+    date_in_the_past(kept)
 }
 
 impl Store {
@@ -72,15 +110,20 @@ impl Store {
             ));
         }
         self.require_sound()?;
-        let copy =
-            || self.shared.pool.prepare().and_then(|()| write(&sqlite::open(&self.shared.home.database())?, file));
-        copy().map_err(|failure| self.shared.explain(failure))
+        // A home that takes no lock is not tidied either.
+        let _copying = begin_copy(&self.shared.home);
+        let copied = self.shared.pool.with_new_reader(|db| write(db, file));
+        if copied.as_ref().is_err_and(|failure| failure.is(STORE_CHANGED)) {
+            remove_if_present(file)?;
+        }
+        copied.map_err(|failure| self.shared.explain(failure))
     }
 
     /// Only a store that has passed its check and holds something may push out an older backup.
     pub fn back_up_if_due(&self) -> Result {
         let home = &self.shared.home;
-        let is_due = || listed(home, DIRECTORY, DAILY).last().is_none_or(|(at, _)| at + clock::DAY <= clock::now());
+        let is_due =
+            || home.listed(DIRECTORY, DAILY).last().is_none_or(|(at, _)| !clock::is_within_last(clock::DAY, *at));
         if !is_due() || !matches!(self.integrity(), Integrity::Ok { .. }) || self.contents()?.records == 0 {
             return Ok(());
         }
@@ -88,10 +131,6 @@ impl Store {
         if !turn.try_take()? || !is_due() {
             return Ok(());
         }
-        listed(home, DIRECTORY, PARTIAL)
-            .iter()
-            .filter(|(at, _)| at + clock::HOUR < clock::now())
-            .try_for_each(|(_, left)| remove_if_present(left))?;
         sqlite::open(&home.database())
             .and_then(|db| take_automatic(&db, home, DAILY))
             .map_err(|failure| self.shared.explain(failure))

@@ -19,17 +19,29 @@ use tempfile::TempDir;
 
 use super::{Store, connection, health, schema};
 use crate::base::failure::{At, Failure, Result, STORE_CORRUPT};
-use crate::base::home::remove_if_present;
+use crate::base::home::{LockFile, remove_if_present};
 use crate::base::sqlite::damage;
 use crate::base::{clock, platform, sqlite};
 
 const STAGING: &str = "staging-";
 const REPLACED: &str = "replaced";
 
+/// A directory in the home that is removed when this is dropped, or later if the process is killed.
+struct Scratch {
+    directory: TempDir,
+    _in_use: LockFile,
+}
+
+impl Scratch {
+    fn path(&self) -> &Path {
+        self.directory.path()
+    }
+}
+
 /// A complete store that is to replace the live one.
 pub struct Staged {
     db: Connection,
-    _directory: TempDir,
+    _directory: Scratch,
 }
 
 #[derive(Default, Serialize)]
@@ -53,7 +65,7 @@ impl Staged {
     }
 }
 
-fn copy_pages(from: &Connection, to: &mut Connection) -> Result {
+pub(super) fn copy_pages(from: &Connection, to: &mut Connection) -> Result {
     // All in one step, which is one transaction: a kill leaves the destination as it was.
     match Backup::new(from, to)?.step(-1)? {
         StepResult::Done => Ok(()),
@@ -61,7 +73,7 @@ fn copy_pages(from: &Connection, to: &mut Connection) -> Result {
     }
 }
 
-fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()
@@ -81,9 +93,10 @@ fn copy_files(from: &Path, to: &Path) -> Result {
 }
 
 impl Store {
-    fn scratch(&self) -> Result<TempDir> {
+    fn scratch(&self) -> Result<Scratch> {
         let home = self.shared.home.directory("")?;
-        tempfile::Builder::new().prefix(STAGING).tempdir_in(&home).at(&home)
+        let _in_use = backup::begin_copy(&self.shared.home)?;
+        Ok(Scratch { directory: tempfile::Builder::new().prefix(STAGING).tempdir_in(&home).at(&home)?, _in_use })
     }
 
     /// An empty store of the given format.
@@ -230,6 +243,14 @@ fn carry_over_revocations(live: &Connection, staged: &Connection) -> Result {
     };
     for (hash, at) in revoked().unwrap_or_default() {
         staged.execute("UPDATE tokens SET revoked_at = ?2 WHERE hash = ?1", rusqlite::params![hash, at])?;
+    }
+    // The runner's older agents are deleted with their tokens, so one that a store with agents lacks has ended.
+    let names = live
+        .query_one("SELECT json_group_array(name) FROM agents HAVING count(*) > 0", [], |row| row.get::<_, String>(0));
+    if let Ok(names) = names {
+        let sql = "UPDATE tokens SET revoked_at = coalesce(revoked_at, ?)
+                   WHERE hash IN (SELECT token FROM agents WHERE name NOT IN (SELECT value FROM json_each(?)))";
+        staged.execute(sql, rusqlite::params![clock::now(), names])?;
     }
     Ok(())
 }
