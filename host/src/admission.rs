@@ -17,7 +17,6 @@ use docket_engine::service::{Docket, Request, Token};
 
 use crate::listener::{Listener, Progress};
 use crate::local_token::LocalToken;
-use crate::request_body;
 use crate::tools::{Connection, ToolSets};
 
 pub const SESSION_HEADER: &str = "mcp-session-id";
@@ -51,6 +50,10 @@ impl IntoResponse for Denied {
         let challenge = (self.0 == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
         (self.0, challenge, Json(self.1.to_json())).into_response()
     }
+}
+
+pub fn too_large() -> Denied {
+    Denied(StatusCode::PAYLOAD_TOO_LARGE, Failure::too_large("The request", limits::REQUEST_BYTES, "Split the change."))
 }
 
 fn forbidden(message: &str) -> Denied {
@@ -249,7 +252,7 @@ impl Admission {
             .and_then(|length| length.parse().ok())
             .is_some_and(|length: usize| length > limits::REQUEST_BYTES)
         {
-            return Err(request_body::too_large());
+            return Err(too_large());
         }
         let query = uri.query().unwrap_or("");
         let connection = self

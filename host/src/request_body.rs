@@ -14,17 +14,13 @@ use tokio::fs::File;
 use tokio::io::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt};
 use tokio::time::{Instant, timeout_at};
 
-use crate::admission::Denied;
+use crate::admission::{Denied, too_large};
 
 /// A whole body whose turn has come. Its shape is for the caller to check, which knows how to word a refusal.
 pub struct Received {
     pub json: Vec<u8>,
     pub shape: JsonShape,
     pub share: Share,
-}
-
-pub fn too_large() -> Denied {
-    Denied(StatusCode::PAYLOAD_TOO_LARGE, Failure::too_large("The request", limits::REQUEST_BYTES, "Split the change."))
 }
 
 fn incomplete(status: StatusCode, cause: impl std::fmt::Display) -> Denied {

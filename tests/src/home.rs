@@ -61,6 +61,13 @@ impl Home {
         self.root.path().join(name).to_str().unwrap().to_owned()
     }
 
+    /// Compiles one of the workspace's C files for `LD_PRELOAD`, and returns the library's path.
+    pub fn library_from(&self, source: &str) -> String {
+        let library = self.beside("preloaded.so");
+        Run::of(Command::new("cc").args(["-shared", "-fPIC", "-o", &library]).arg(workspace().join(source))).ok();
+        library
+    }
+
     /// The home and everything in it.
     pub fn entries(&self) -> Vec<PathBuf> {
         let (mut entries, mut next) = (vec![self.path()], 0);

@@ -10,6 +10,7 @@ pub mod http;
 mod process;
 mod repo;
 mod server;
+pub mod storage;
 
 pub use client::{Client, LATEST_REVISION, SESSION_REVISION};
 pub use damage::Damage;

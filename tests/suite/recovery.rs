@@ -113,7 +113,7 @@ fn a_damaged_store_pushes_out_no_backup() {
     let backup = eventually("a backup is taken", || daily_backups(&home).pop());
     server.terminate();
     age(&backup, 48);
-    Damage::Page("items_by_update").inflict(&home);
+    Damage::Page("items_by_change").inflict(&home);
     server.restart();
     assert_eq!(verdict(&mut server.client()), "corrupt");
     let_it_park();
@@ -418,6 +418,37 @@ fn a_purge_leaves_the_secret_in_no_file_of_the_home() {
     home.script(&["doctor"]).ok();
     home.script(&["restore", daily_backups(&home)[0].to_str().unwrap(), "--yes"]).ok();
     client.status_of(id);
+}
+
+#[test]
+fn a_purge_succeeds_beside_a_writer_and_erases_paths_and_what_others_saw() {
+    let (home, repo) = (home(), repo());
+    let mut client = home.stdio(repo.path(), &[]);
+    let mut rules = home.command(&["policy", "set", "review.human_paths", "keys/**"]);
+    rules.current_dir(repo.path());
+    Run::on_terminal(rules).ok();
+    let review = client.propose(json!({"diff": new_file(&format!("keys/{SECRET}"), "key")}));
+    let goal = client.ok("open_goal", json!({"title": "Sell", "criteria": [SECRET]}))["id"].take();
+    client.ok("record_evidence", json!({"title": "Seen", "goal_id": goal, "criteria": ["1"], "links": [review]}));
+    mentions(&client.refused("record_evidence", json!({"title": "No", "goal_id": goal, "criteria": ["9"]})), SECRET);
+    eventually("a backup is taken", || {
+        home.stdio(repo.path(), &[]).ok("inbox", json!({}));
+        daily_backups(&home).pop()
+    });
+    let is_done = AtomicBool::new(false);
+    let purges = std::thread::scope(|threads| {
+        threads.spawn(|| {
+            let mut writer = home.stdio(repo.path(), &["--rate-limit", "0"]);
+            while !is_done.load(Ordering::Relaxed) {
+                writer.ok("submit_task", json!({"description": "x".repeat(20_000)}));
+            }
+        });
+        let purges = [&review, text(&goal)].map(|id| home.human(&["purge", id]));
+        is_done.store(true, Ordering::Relaxed);
+        purges
+    });
+    purges.into_iter().for_each(|purge| drop(purge.ok()));
+    assert_eq!(holding_the_secret(&home), [] as [PathBuf; 0]);
 }
 
 #[test]

@@ -152,6 +152,29 @@ fn a_released_store_opens_whole_and_is_backed_up_before_a_migration() {
     }
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_migration_that_is_killed_at_any_write_loses_nothing() {
+    let current = upgrades().map(|release| format_of(&release.home)).max().unwrap();
+    for release in upgrades().filter(|release| format_of(&release.home) < current) {
+        let export = |home: &Home| home.script(&["export"]).ok();
+        let (whole, mut kills) = (export(&release.home), 0);
+        let killer = release.home.library_from("tests/suite/killed_write.c");
+        for write in (1..).map(|step| step * step) {
+            let home = home();
+            release.copy_store(home.file());
+            let mut command = home.command(&["status"]);
+            let status = command.env("LD_PRELOAD", &killer).env("KILL_AT_WRITE", write.to_string()).output();
+            assert_eq!(export(&home), whole, "killed at write {write}");
+            if status.unwrap().status.success() {
+                break;
+            }
+            kills += 1;
+        }
+        assert!(kills > 5, "{kills}");
+    }
+}
+
 #[test]
 fn a_released_store_exports_the_rows_that_it_did() {
     let rows = |export: &str| -> Value {

@@ -54,7 +54,7 @@ impl StdioTransport {
                 agent: self.options.agent.clone(),
                 token: self.secret.as_deref().map(token::hash),
             };
-            tokio::task::spawn_blocking(move || Seat::take(&docket.home, holder).map(Arc::new)).await?
+            tokio::task::spawn_blocking(move || docket.take_seat(holder).map(Arc::new)).await?
         };
         self.seat.get_or_try_init(take).await.cloned()
     }

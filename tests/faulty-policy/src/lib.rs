@@ -7,8 +7,8 @@
 mod faults;
 
 use docket_core::types::{
-    Attribute, Body, Command, Context, Custom, Decision, Involvement, Item, Party, Propose, Refusal, Requirement,
-    Snapshot,
+    Approval, Attribute, Body, Command, Context, Custom, Decision, Involvement, Item, Party, Propose, Refusal,
+    Requirement, Snapshot,
 };
 
 struct FaultyPolicy;
@@ -95,5 +95,7 @@ fn bloat(item: &mut Item) {
     let Body::Review(review) = &mut item.body else { return };
     let party = |number: u32| Party { id: format!("{number:05}"), name: String::new(), known_by: String::new() };
     review.authors.extend((0..10_000).map(|number| Involvement { party: party(number), revision: 1, at: 0 }));
+    let approval = |by| Approval { by, alias: String::new(), role: String::new(), revision: 1, hash: None, at: 0 };
+    review.approvals.extend((10_000..20_000).map(party).map(approval));
     review.unanswered = true;
 }

@@ -18,3 +18,8 @@ pub fn short(content: impl AsRef<[u8]>) -> String {
 pub fn uuid(content: impl AsRef<[u8]>) -> String {
     uuid::Builder::from_custom_bytes(*bytes(content).first_chunk().expect("32 bytes")).into_uuid().to_string()
 }
+
+/// A positive number that follows from the content.
+pub fn number(content: impl AsRef<[u8]>) -> i64 {
+    (i64::from_le_bytes(*bytes(content).first_chunk().expect("32 bytes")) & i64::MAX).max(1)
+}

@@ -86,10 +86,13 @@ pub const AGENT_LOG_BYTES: usize = 5 * MIB;
 /// For each project, with their tokens and logs.
 pub const ENDED_AGENTS_KEPT: usize = 50;
 /// In milliseconds: for dead seats, hooks' reminders, compiled code, and closed records' idempotency keys.
-pub const UNUSED_KEPT_FOR: u64 = 30 * super::clock::DAY;
+pub const UNUSED_KEPT_FOR: u64 = 30 * 24 * 3600 * 1000;
 pub const COMPILED_COMPONENTS_KEPT: usize = 64;
 pub const LONGEST_BACK_OFF: Duration = Duration::from_secs(600);
 
 pub fn describe(bytes: usize) -> String {
     if bytes >= MIB { format!("{} MiB", bytes / MIB) } else { format!("{} KiB", bytes / KIB) }
 }
+
+/// Of the ledger records that inform one record and look the same to it, its decisions see this many.
+pub const ALIKE_RECORDS_SEEN: usize = 32;

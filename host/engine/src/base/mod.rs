@@ -1,6 +1,7 @@
 //! What every other part uses: errors, limits, the clock, the home and the operating system.
 
 pub mod clock;
+pub mod delta;
 pub mod digest;
 pub mod failure;
 pub mod home;

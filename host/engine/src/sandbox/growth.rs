@@ -52,16 +52,19 @@ pub fn imported_items(command: &Command) -> Result<usize> {
 }
 
 /// Leaves out the status and the holder, so that closing or claiming a record changes nothing here.
-fn weight(summary: &Summary) -> usize {
+pub fn weight(summary: &Summary) -> usize {
     let shown = summary.shown.iter().map(|shown| ATTRIBUTE_BYTES + shown.key.len() + shown.value.len());
     SUMMARY_BYTES + shown.sum::<usize>()
 }
 
-/// A record that grows has its watchers refreshed in the same transaction, so refusing the refresh
-/// refuses the growth.
+/// How much of its related records a command may see. A record that grows has its watchers refreshed in the
+/// same transaction, so refusing the refresh refuses the growth.
+pub fn related_limit(command: &Command) -> usize {
+    if adds_content(command) || matches!(command, Command::Refresh(_)) { limits::RELATED_BYTES } else { usize::MAX }
+}
+
 pub fn check_related(snapshot: &Snapshot, command: &Command) -> Result {
-    let may_have_grown = adds_content(command) || matches!(command, Command::Refresh(_));
-    if !may_have_grown || snapshot.related.iter().map(weight).sum::<usize>() <= limits::RELATED_BYTES {
+    if snapshot.related.iter().map(weight).sum::<usize>() <= related_limit(command) {
         return Ok(());
     }
     let record = snapshot.subject.as_ref().map_or("the new record", |subject| &subject.id);

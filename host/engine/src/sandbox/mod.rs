@@ -3,7 +3,7 @@
 mod added_lines;
 mod components;
 mod engine;
-mod growth;
+pub(crate) mod growth;
 mod limits;
 mod linked;
 mod policy;

@@ -184,6 +184,10 @@ pub async fn purge(call: Call, id: &str) -> Result<Purged> {
         Ok((transaction.tx.purge(&stored, &transaction.actor.party)?, stored))
     });
     let (sharing_content, stored) = erased.await?;
+    // An agent prints what it reads and writes.
+    for agent in call.peek(|view| view.agents_at(&stored))? {
+        super::runner::remove_log(&call.docket.home, &agent)?;
+    }
     let untouched = call.docket.store.finish_purge(&stored, &call.actor.party)?;
     Ok(Purged {
         purged: stored.item.id,

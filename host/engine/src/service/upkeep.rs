@@ -10,7 +10,7 @@ use super::docket::Docket;
 use crate::base::clock;
 use crate::base::failure::Result;
 use crate::model::{Actor, Command, Remark};
-use crate::store::Scope;
+use crate::store::{Scope, Stored, View};
 use crate::write::{Subject, Submission};
 
 /// How often to look for other processes' commits while someone waits. A look costs a few
@@ -30,6 +30,7 @@ pub fn start(docket: &Arc<Docket>) {
     let components = docket.components.clone();
     std::thread::spawn(move || components.built_in());
     tokio::spawn(watch_other_processes(docket.clone()));
+    tokio::spawn(watch_the_clock(docket.clone()));
     tokio::spawn(keep_time(docket.clone()));
     tokio::spawn(back_up_daily(docket.clone()));
     tokio::spawn(super::tidying::run(docket.clone()));
@@ -68,6 +69,18 @@ fn catch_up(docket: &Docket) -> Result {
     })
 }
 
+/// After a sleep or a change of the clock, every lease is put right at once, before a process that did not see
+/// it happen can end one.
+async fn watch_the_clock(docket: Arc<Docket>) {
+    loop {
+        if clock::has_jumped() {
+            let docket = docket.clone();
+            tokio::spawn(async move { refresh_found(&docket, |view| view.claimed()).await });
+        }
+        sleep(TICK).await;
+    }
+}
+
 async fn keep_time(docket: Arc<Docket>) {
     loop {
         sleep(TICK).await;
@@ -81,10 +94,14 @@ async fn keep_time(docket: Arc<Docket>) {
 
 /// Refreshes up to `limit` records whose time has come, which ends their leases.
 pub async fn refresh_due(docket: &Docket, limit: usize) -> Result {
+    refresh_found(docket, |view| view.due(clock::now(), limit)).await
+}
+
+async fn refresh_found(docket: &Docket, find: impl FnOnce(&View) -> Result<Vec<Stored>>) -> Result {
     docket.require_store().await?;
-    let due = docket.store.peek(&Scope::Everything, |view| view.due(clock::now(), limit))?;
+    let found = docket.store.peek(&Scope::Everything, find)?;
     // One write each, so that one project's broken policy holds up no other.
-    let refreshes = due.into_iter().map(|stored| {
+    let refreshes = found.into_iter().map(|stored| {
         let refresh = Command::Refresh(Remark::NONE);
         docket.writer.submit(Submission::new(
             Actor::host(),

@@ -6,10 +6,9 @@ use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Row, params};
 
 use super::columns::{Json, to_json};
-use super::{Input, Stored, Tx, View};
+use super::{Stored, Tx, View};
 use crate::base::failure::{Failure, Result};
 use crate::base::{clock, limits};
-use crate::model::Item;
 
 /// What to start for one role in one project.
 #[derive(Clone)]
@@ -214,13 +213,10 @@ impl View<'_> {
         })
     }
 
-    /// The id of the actor who closed a record, and the record as it was just before.
-    pub fn closing(&self, stored: &Stored) -> Result<Option<(String, Item)>> {
-        let sql = "SELECT input FROM journal WHERE item = ? AND input IS NOT NULL ORDER BY key DESC";
-        let inputs: Vec<Vec<u8>> = self.first_rows(8, sql, [stored.key], |row| row.get(0))?;
-        Ok(inputs.iter().filter_map(|input| postcard::from_bytes::<Input>(input).ok()).find_map(|input| {
-            Some((input.context.actor.party.id, input.snapshot.subject.filter(|before| !before.standing.closed)?))
-        }))
+    /// The runner's agents that have acted on a record.
+    pub fn agents_at(&self, stored: &Stored) -> Result<Vec<Agent>> {
+        let sql = "SELECT * FROM agents WHERE ? || name IN (SELECT actor FROM journal WHERE item = ?)";
+        self.rows(sql, params![Agent::ID_PREFIX, stored.key], Agent::read)
     }
 }
 

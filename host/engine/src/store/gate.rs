@@ -3,7 +3,6 @@
 use rusqlite::params;
 
 use super::columns::{Json, to_json};
-use super::journal::decode_input;
 use super::{Stored, Tx, View};
 use crate::base::failure::Result;
 use crate::model::{Body, Item, Patch};
@@ -78,14 +77,6 @@ impl View<'_> {
             let (path, before, after, at, actor, reason) = row.try_into()?;
             Ok(Override { path, before, after, at, actor, reason })
         })
-    }
-
-    /// The record as each of its decisions found it.
-    pub fn earlier_versions(&self, stored: &Stored) -> Result<Vec<Stored>> {
-        let sql = "SELECT input FROM journal WHERE item = ? AND input IS NOT NULL";
-        let subjects = self.rows(sql, [stored.key], |row| Ok(decode_input(row, 0)?.snapshot.subject))?;
-        let own = subjects.into_iter().flatten().filter(|item| item.id == stored.item.id);
-        Ok(own.map(|item| Stored { item, ..*stored }).collect())
     }
 }
 

@@ -3,6 +3,7 @@
 use rusqlite::{Row, params};
 
 use super::columns::{Json, Packed, pack, to_json};
+use super::queue::barred_text;
 use super::{Touched, Tx, View, schema};
 use crate::base::failure::{Failure, NOT_FOUND, RECORD_UNREADABLE, Result, quoted};
 use crate::model::{Body, Entry, Item, Kind, Review, Revision, Summary, Task, tidy_id};
@@ -74,11 +75,6 @@ fn inboxes(item: &Item) -> Vec<(&str, bool)> {
     let holder = item.claim.as_ref().map(|claim| claim.holder.id.as_str());
     let awaited = item.standing.awaits.iter().map(|awaited| awaited.who.as_str()).filter(|who| Some(*who) != holder);
     awaited.map(|who| (who, false)).chain(holder.map(|who| (who, true))).collect()
-}
-
-/// Each id between line ends, so that `instr` matches whole ids.
-pub(super) fn barred_text<'a>(ids: impl IntoIterator<Item = &'a String>) -> String {
-    ids.into_iter().flat_map(|id| ["\n", id, "\n"]).collect()
 }
 
 impl View<'_> {
@@ -201,6 +197,11 @@ impl View<'_> {
         )
     }
 
+    /// The records that anyone holds.
+    pub fn claimed(&self) -> Result<Vec<Stored>> {
+        self.items_at(self.rows("SELECT item FROM awaits WHERE held", [], |row| row.get(0))?)
+    }
+
     /// The records whose `due-at` has passed.
     pub fn due(&self, now: u64, limit: usize) -> Result<Vec<Stored>> {
         self.items_at(self.first_rows(
@@ -234,7 +235,7 @@ impl Tx<'_> {
     pub fn put(&mut self, project: i64, old: Option<&Stored>, item: Item, changed: i64) -> Result<Stored> {
         let lane = self.move_to_lane(project, old, &item)?;
         let (standing, body) = (&item.standing, pack(&item));
-        let (barred, due_at) = (barred_text(&standing.barred), standing.due_at.map(|at| at.min(i64::MAX as u64)));
+        let (barred, due_at) = (barred_text(standing), standing.due_at.map(|at| at.min(i64::MAX as u64)));
         let locks = Some(&standing.locks).filter(|locks| !locks.is_empty()).map(to_json);
         let key = if let Some(old) = old {
             self.run(

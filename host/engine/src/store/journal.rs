@@ -1,21 +1,13 @@
 //! The append-only record of every decision.
 
 use rusqlite::{Connection, Row, params};
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
-use super::columns::{self, Packed, pack, to_json};
+use super::columns::{self, to_json};
+use super::inputs::{Input, Inputs};
 use super::{Stored, Touched, Tx, View};
 use crate::base::failure::Result;
-use crate::model::{Command, Context, Event, Party, Snapshot, Value};
-
-/// Everything that a decision saw, which is enough to replay it.
-#[derive(Serialize, Deserialize)]
-pub struct Input {
-    pub context: Context,
-    pub snapshot: Snapshot,
-    pub command: Command,
-}
+use crate::model::{Event, Party, Value};
 
 /// Who and what is behind some journal rows.
 pub struct Entry<'a> {
@@ -47,16 +39,11 @@ pub struct Effect {
 
 /// A past decision or refusal.
 pub struct Replay {
-    pub key: i64,
     /// The key and the id of the record that it was about. None for a refused create.
     pub record: Option<(i64, String)>,
     pub input: Input,
     /// What it did, or the code that it was refused with.
     pub outcome: Result<Vec<Effect>, String>,
-}
-
-pub(super) fn decode_input(row: &Row, column: usize) -> rusqlite::Result<Input> {
-    row.get(column).map(|Packed(input)| input)
 }
 
 macro_rules! select_events {
@@ -128,38 +115,47 @@ impl View<'_> {
         Ok(events)
     }
 
-    /// Up to `limit` decisions whose first row comes before `before`, newest first. Imports and purges have no input.
-    pub fn recorded_decisions(&self, project: i64, before: i64, limit: usize) -> Result<Vec<Replay>> {
-        let mut statement = self.db.prepare_cached(
-            "SELECT key, at, command, event, new_status, item, input FROM journal INDEXED BY journal_by_project
-        WHERE project = ? AND key < ? ORDER BY key DESC",
+    /// A project's decisions, newest first. Imports and purges have no input, and are left out.
+    pub fn each_decision(&self, project: i64, mut visit: impl FnMut(Replay) -> Result) -> Result {
+        let mut statement = self.db.prepare(
+            "SELECT at, command, event, new_status, item, input FROM journal INDEXED BY journal_by_project
+             WHERE project = ? ORDER BY key DESC",
         )?;
-        let (mut rows, mut decisions) = (statement.query([project, before])?, vec![]);
-        let (mut effects, mut later) = (vec![], None);
-        while decisions.len() < limit
-            && let Some(row) = rows.next()?
-        {
-            let occasion: Option<(u64, String)> = Some((row.get(1)?, row.get(2)?));
+        let (mut rows, mut inputs) = (statement.query([project])?, Inputs::new(self));
+        let (mut effects, mut later, mut unfinished) = (vec![], None, None);
+        while let Some(row) = rows.next()? {
+            let occasion: Option<(u64, String)> = Some((row.get(0)?, row.get(1)?));
             if std::mem::replace(&mut later, occasion) != later {
-                effects.clear();
+                (effects, unfinished) = (vec![], None);
             }
-            let (event, status): (Option<String>, _) = (row.get(3)?, row.get(4)?);
+            let (event, status, item): (Option<String>, _, i64) = (row.get(2)?, row.get(3)?, row.get(4)?);
             effects.extend(event.map(|event| Effect { event, status }));
-            if row.get_ref(6)? == rusqlite::types::ValueRef::Null {
-                continue;
-            }
-            let outcome = Ok(effects.drain(..).rev().collect());
-            // A row that cannot be decoded costs only its own replay.
-            let Ok(input) = decode_input(row, 6) else { continue };
-            let record = match &input.snapshot.subject {
-                Some(subject) => self.key_of(project, &subject.id)?.map(|key| (key, subject.id.clone())),
-                None => {
-                    self.row("SELECT key, id FROM items WHERE key = ?", [row.get::<_, i64>(5)?], |row| row.try_into())?
-                }
+            let found = match row.get::<_, Option<Vec<u8>>>(5)? {
+                // An input that cannot be read costs only its own replay.
+                Some(stored) => inputs.read(item, &stored)?.or_else(|| {
+                    effects.clear();
+                    None
+                }),
+                None => unfinished.take(),
             };
-            decisions.push(Replay { key: row.get(0)?, record, input, outcome });
+            match found {
+                Some((input, 0)) => {
+                    let outcome = Ok(effects.drain(..).rev().collect());
+                    visit(Replay { record: self.subject_of(project, item, &input)?, input, outcome })?;
+                }
+                Some((input, rows_before)) => unfinished = Some((input, rows_before - 1)),
+                None => {}
+            }
         }
-        Ok(decisions)
+        Ok(())
+    }
+
+    /// The key and the id of the record that a decision was about, whose first row is of `item`.
+    fn subject_of(&self, project: i64, item: i64, input: &Input) -> Result<Option<(i64, String)>> {
+        match &input.snapshot.subject {
+            Some(subject) => Ok(self.key_of(project, &subject.id)?.map(|key| (key, subject.id.clone()))),
+            None => self.row("SELECT key, id FROM items WHERE key = ?", [item], |row| row.try_into()),
+        }
     }
 
     /// The records that journal rows after `after`, up to `through`, changed.
@@ -178,8 +174,8 @@ impl Tx<'_> {
         self.journal_head
     }
 
-    pub fn append(&mut self, stored: &Stored, entry: &Entry, event: Option<&Event>, input: Option<&Input>) -> Result {
-        let input = input.map(pack);
+    /// `input` is from `keep_input`, for one row of each decision.
+    pub fn append(&mut self, stored: &Stored, entry: &Entry, event: Option<&Event>, input: Option<Vec<u8>>) -> Result {
         self.journal_head += 1;
         self.run(
             "INSERT INTO journal VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",

@@ -1,12 +1,9 @@
 //! Lists, queues and counts. They cost the same however many records there are.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use rusqlite::params;
 
-use super::columns::Json;
-use super::items::barred_text;
 use super::{Kind, Stored, Tx, View};
 use crate::base::failure::{Failure, Result};
 use crate::model::{Item, Sample};
@@ -59,7 +56,7 @@ pub enum Order {
 
 pub struct Lane {
     pub(super) key: i64,
-    project: i64,
+    pub(super) project: i64,
     pub status: String,
     /// Empty for none.
     pub category: String,
@@ -71,11 +68,14 @@ pub struct Page {
     pub next_cursor: Option<String>,
 }
 
-fn bad_cursor() -> Failure {
-    Failure::invalid(
-        "This cursor is not one that the list gave.",
-        "Pass next_cursor as it came, or omit cursor to start again.",
-    )
+pub(super) fn parse_cursor<const PARTS: usize>(cursor: &str) -> Result<[i64; PARTS]> {
+    let parts: Option<Vec<i64>> = cursor.split('.').map(|part| part.parse().ok()).collect();
+    parts.and_then(|parts| parts.try_into().ok()).ok_or_else(|| {
+        Failure::invalid(
+            "This cursor is not one that the list gave.",
+            "Pass next_cursor as it came, or omit cursor to start again.",
+        )
+    })
 }
 
 impl View<'_> {
@@ -115,64 +115,29 @@ impl View<'_> {
         Ok(Page { items: self.items_at(found.into_iter().map(|(key, _)| key))?, next_cursor })
     }
 
-    /// The keys of the first matching items in queue order, each with the cursor that follows it.
-    pub fn in_queue_order(&self, filter: &Filter, cursor: Option<&str>, limit: usize) -> Result<Vec<(i64, String)>> {
-        let parse = |cursor: &str| {
-            cursor.split('.').map(|part| part.parse().ok()).collect::<Option<Vec<i64>>>()?.try_into().ok()
-        };
-        let [rank, created_at, key] = cursor.map_or(Some([-1; 3]), parse).ok_or_else(bad_cursor)?;
-        let barred = filter.for_caller.as_ref().map(|id| barred_text([id]));
+    fn in_recent_order(&self, filter: &Filter, cursor: Option<&str>, limit: usize) -> Result<Vec<(i64, String)>> {
+        let [changed, updated_at, key] = cursor.map_or(Ok([i64::MAX; 3]), parse_cursor)?;
         let mut found: Vec<(i64, i64, i64)> = vec![];
         for lane in self.lanes(filter)? {
-            let mut statement = self.db.prepare_cached(
-                "SELECT rank, created_at, key, iif(?5 IS NULL, NULL, locks) FROM items INDEXED BY items_by_rank
-                 WHERE lane = ?1 AND (rank, created_at, key) > (?2, ?3, ?4) AND (?5 IS NULL OR instr(barred, ?5) = 0)
-                 ORDER BY rank, created_at, key",
-            )?;
-            let mut rows = statement.query(params![lane.key, rank, created_at, key, barred])?;
-            let (mut taken, mut held) = (0, None);
-            while taken < limit
-                && let Some(row) = rows.next()?
-            {
-                let (rank, created_at, key, locks): (i64, i64, i64, Option<Json<Vec<String>>>) = row.try_into()?;
-                if let Some(Json(locks)) = locks {
-                    let paths = held.take().map_or_else(|| self.held_paths(lane.project), Ok)?;
-                    if held.insert(paths).rival(&locks, key).is_some() {
-                        continue;
-                    }
-                }
-                found.push((rank, created_at, key));
-                taken += 1;
-            }
-        }
-        found.sort_unstable();
-        Ok(found
-            .into_iter()
-            .take(limit)
-            .map(|(rank, created_at, key)| (key, format!("{rank}.{created_at}.{key}")))
-            .collect())
-    }
-
-    fn in_recent_order(&self, filter: &Filter, cursor: Option<&str>, limit: usize) -> Result<Vec<(i64, String)>> {
-        let parsed =
-            cursor.map(|cursor| cursor.split_once('.').and_then(|(time, id)| Some((time.parse::<i64>().ok()?, id))));
-        let (updated_at, id) = parsed.unwrap_or(Some((i64::MAX, ""))).ok_or_else(bad_cursor)?;
-        let mut found = vec![];
-        for lane in self.lanes(filter)? {
+            // Only records that were imported together share a journal row.
             found.extend(self.first_rows(
                 limit,
-                "SELECT updated_at, id, key FROM items INDEXED BY items_by_update
-                 WHERE lane = ? AND (updated_at, id) < (?, ?) ORDER BY updated_at DESC, id DESC",
-                params![lane.key, updated_at, id],
-                |row| Ok(Reverse(<(i64, String, i64)>::try_from(row)?)),
+                "SELECT changed, updated_at, key FROM items INDEXED BY items_by_change
+                 WHERE lane = ? AND (changed, updated_at, key) < (?, ?, ?) ORDER BY 1 DESC, 2 DESC, 3 DESC",
+                [lane.key, changed, updated_at, key],
+                |row| <(i64, i64, i64)>::try_from(row),
             )?);
         }
         found.sort_unstable();
-        Ok(found
-            .into_iter()
-            .take(limit)
-            .map(|Reverse((updated_at, id, key))| (key, format!("{updated_at}.{id}")))
-            .collect())
+        let with_cursor = |(changed, updated_at, key)| (key, format!("{changed}.{updated_at}.{key}"));
+        Ok(found.into_iter().rev().take(limit).map(with_cursor).collect())
+    }
+
+    /// The latest time that an open record bears. It is in the future if the clock has been set back.
+    pub fn latest_open_change(&self) -> Result<u64> {
+        let sql = "SELECT coalesce(max(updated_at), 0) FROM items INDEXED BY items_by_change
+                   WHERE lane IN (SELECT key FROM lanes WHERE NOT closed)";
+        Ok(self.row(sql, [], |row| row.get(0))?.unwrap_or(0))
     }
 
     /// The count and the sum of the policy's samples, by name.

@@ -3,8 +3,9 @@
 use rusqlite::params;
 use serde::Serialize;
 
-use super::columns::pack;
-use super::journal::{Entry, Input, Replay, decode_input};
+use super::columns::{Packed, pack};
+use super::inputs::Input;
+use super::journal::{Entry, Replay};
 use super::{Tx, View};
 use crate::base::failure::{Failure, Result};
 use crate::base::limits;
@@ -74,13 +75,12 @@ impl View<'_> {
     }
 
     pub fn recorded_refusals(&self, project: i64) -> Result<Vec<Replay>> {
-        let sql = "SELECT key, (SELECT id FROM items WHERE key = item), code, input, item FROM refusals WHERE project = ? AND input IS NOT NULL ORDER BY key";
+        let sql = "SELECT item, (SELECT id FROM items WHERE key = item), code, input FROM refusals WHERE project = ? AND input IS NOT NULL ORDER BY key";
         self.rows(sql, [project], |row| {
             Ok(Replay {
-                key: row.get(0)?,
-                record: row.get::<_, Option<_>>(4)?.zip(row.get(1)?),
+                record: row.get::<_, Option<_>>(0)?.zip(row.get(1)?),
                 outcome: Err(row.get(2)?),
-                input: decode_input(row, 3)?,
+                input: row.get::<_, Packed<_>>(3)?.0,
             })
         })
     }

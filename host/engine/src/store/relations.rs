@@ -5,10 +5,11 @@ use std::ops::Bound;
 
 use rusqlite::params;
 
-use super::columns::Json;
+use super::columns::{Json, pack};
 use super::{Scope, Stored, Tx, View};
 use crate::base::failure::Result;
-use crate::model::Item;
+use crate::base::{digest, limits};
+use crate::model::{Item, Kind, Summary};
 
 /// The locks of one project's claimed records.
 #[derive(Default)]
@@ -32,6 +33,14 @@ fn held_locks(item: &Item) -> &[String] {
     if item.claim.is_some() { &item.standing.locks } else { &[] }
 }
 
+/// Equal for ledger records that look the same to those that they inform. 0 for a record that is like no other.
+pub(super) fn likeness(item: &Item) -> i64 {
+    if Kind::of(item) != Kind::Entry || item.standing.informs.is_empty() {
+        return 0;
+    }
+    digest::number(pack(&Summary { id: String::new(), created_at: 0, ..item.summary() }))
+}
+
 impl View<'_> {
     pub fn held_paths(&self, project: i64) -> Result<HeldPaths> {
         let held = self.rows("SELECT item, paths FROM locks WHERE project = ?", [project], |row| {
@@ -42,9 +51,20 @@ impl View<'_> {
         ))
     }
 
-    /// The keys of the records that this one's decisions see, oldest first.
+    /// The keys of the records that this one's decisions see, oldest first. Of those that are alike, only the newest.
     pub fn watched(&self, stored: &Stored) -> Result<Vec<i64>> {
-        self.rows("SELECT DISTINCT watched FROM links WHERE item = ? ORDER BY watched", [stored.key], |row| row.get(0))
+        let (mut keys, mut done) = (vec![], -1);
+        let next = "SELECT likeness FROM links WHERE item = ? AND likeness > ? ORDER BY likeness";
+        while let Some(likeness) = self.row(next, [stored.key, done], |row| row.get(0))? {
+            let limit = if likeness == 0 { usize::MAX } else { limits::ALIKE_RECORDS_SEEN };
+            let sql = "SELECT watched FROM links INDEXED BY links_by_likeness WHERE item = ? AND likeness = ?
+                       ORDER BY watched DESC";
+            keys.extend(self.first_rows(limit, sql, [stored.key, likeness], |row| row.get::<_, i64>(0))?);
+            done = likeness;
+        }
+        keys.sort_unstable();
+        keys.dedup();
+        Ok(keys)
     }
 
     /// The keys of the records whose decisions see this one.
@@ -91,17 +111,24 @@ impl Tx<'_> {
             (before.map(|before| &before.watches), &after.watches, false),
             (before.map(|before| &before.informs), &after.informs, true),
         ];
-        for (before, after, is_reversed) in directions.into_iter().filter(|(before, after, _)| *before != Some(after)) {
-            let is_dropped = |id: &&String| !after.contains(id);
-            let dropped = before
-                .into_iter()
-                .flatten()
-                .filter(is_dropped)
-                .map(|id| (id, "DELETE FROM links WHERE item = ? AND watched = ? AND informs = ?"));
-            for (id, sql) in dropped.chain(after.iter().map(|id| (id, "INSERT OR IGNORE INTO links VALUES (?, ?, ?)")))
-            {
-                if let Some(other) = self.view(&Scope::Everything).key_of(new.project, id)? {
-                    self.run(sql, if is_reversed { [other, new.key, 1] } else { [new.key, other, 0] })?;
+        let likeness = likeness(&new.item);
+        if old.is_some_and(|old| self::likeness(&old.item) != likeness) {
+            self.run("UPDATE links SET likeness = ? WHERE watched = ? AND informs", [likeness, new.key])?;
+        }
+        for (before, after, informs) in directions.into_iter().filter(|(before, after, _)| *before != Some(after)) {
+            let (before, after) = (BTreeSet::from_iter(before.into_iter().flatten()), BTreeSet::from_iter(after));
+            // All of `after`, as a record that was missing the last time may be there now.
+            for id in before.union(&after) {
+                let Some(other) = self.view(&Scope::Everything).key_of(new.project, id)? else { continue };
+                let (item, watched, likeness) = if informs { (other, new.key, likeness) } else { (new.key, other, 0) };
+                if after.contains(id) {
+                    self.run(
+                        "INSERT OR IGNORE INTO links VALUES (?, ?, ?, ?)",
+                        params![item, watched, informs, likeness],
+                    )?;
+                } else {
+                    let sql = "DELETE FROM links WHERE item = ? AND watched = ? AND informs = ?";
+                    self.run(sql, params![item, watched, informs])?;
                 }
             }
         }

@@ -3,14 +3,15 @@
 use rusqlite::functions::{Context, FunctionFlags};
 use rusqlite::{Connection, TransactionBehavior};
 
-use super::columns::pack;
+use super::columns::{Packed, pack};
 use super::recovery::backup;
 use crate::base::failure::{Failure, Result};
 use crate::base::home::Home;
 pub use crate::base::sqlite::version;
 use crate::model::Item;
 
-const MIGRATIONS: &[&str] = &[include_str!("migrations/001.sql"), include_str!("migrations/002.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("migrations/001.sql"), include_str!("migrations/002.sql"), include_str!("migrations/003.sql")];
 
 const APPLICATION_ID: u32 = u32::from_be_bytes(*b"Dckt");
 
@@ -37,9 +38,14 @@ fn packed_record(call: &mut Context) -> rusqlite::Result<Vec<u8>> {
     Ok(serde_json::from_slice::<Item>(json).map_or_else(|_| json.to_vec(), |item| pack(&item)))
 }
 
+fn likeness(call: &mut Context) -> rusqlite::Result<Option<i64>> {
+    Ok(call.get(0).ok().map(|Packed(item)| super::relations::likeness(&item)))
+}
+
 /// Runs the migrations up to `format` in one transaction, so a kill leaves the store as it was.
 pub fn upgrade(db: &mut Connection, format: u32) -> Result {
     db.create_scalar_function("packed_record", 1, FunctionFlags::SQLITE_UTF8, packed_record)?;
+    db.create_scalar_function("likeness", 1, FunctionFlags::SQLITE_UTF8, likeness)?;
     let tx = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let found = version(&tx)?;
     if found < format {

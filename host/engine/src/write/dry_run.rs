@@ -12,6 +12,8 @@ use crate::replies;
 use crate::store::{Effect, Input, Replay, RuleSet, View};
 
 const CHUNK_ROWS: usize = 2000;
+/// This many related records take about as much memory as a decision without any.
+const RELATED_PER_ROW: usize = 20;
 const CHUNK_DIFF_BYTES: usize = 64 << 20;
 const THREADS: usize = 4;
 
@@ -149,7 +151,8 @@ struct Run<'a> {
 fn compare(past: &mut Past, proposed: &Side, current: Option<&Side>, diffs: &Diffs) -> Result<Option<Difference>> {
     let outcome = proposed.decide(&mut past.input, diffs)?;
     let would_be = Gist::of(&outcome, &past.input);
-    if would_be == past.gist {
+    // What a decision left is not known if its record cannot be read.
+    if would_be == past.gist || (past.gist.consequences.is_none() && would_be.effects == past.gist.effects) {
         return Ok(None);
     }
     // What the rules in force would change as well is not the proposal's doing.
@@ -242,23 +245,26 @@ pub fn dry_run(evaluator: &Evaluator, project: i64, proposed: &RuleSet, current:
     };
     let run = Run { view, project, proposed: side(proposed)?, current: current.map(side).transpose()? };
     run.proposed.deciders.policy.clone()?.check_settings(&proposed.settings)?;
-    let (mut report, mut before, mut left) = (DryRun::default(), i64::MAX, HashMap::new());
-    let mut replay = |rows: Vec<Replay>, differences: &mut Vec<_>| {
-        let rows = rows.into_iter().map(|replay| run.with_consequences(replay, &mut left));
-        run.replay(&mut rows.collect::<Result<Vec<_>>>()?, differences)
-    };
-    loop {
-        let decisions = view.recorded_decisions(project, before, CHUNK_ROWS)?;
-        let Some(oldest) = decisions.last() else { break };
-        (before, report.decisions) = (oldest.key, report.decisions + decisions.len());
-        replay(decisions, &mut report.differences)?;
-    }
+    let (mut report, mut left) = (DryRun::default(), HashMap::new());
+    let (mut chunk, mut size) = (vec![], 0);
+    view.each_decision(project, |replay| {
+        size += 1 + replay.input.snapshot.related.len() / RELATED_PER_ROW;
+        chunk.push(run.with_consequences(replay, &mut left)?);
+        report.decisions += 1;
+        if size >= CHUNK_ROWS {
+            size = 0;
+            run.replay(&mut std::mem::take(&mut chunk), &mut report.differences)?;
+        }
+        Ok(())
+    })?;
+    run.replay(&mut chunk, &mut report.differences)?;
     report.differences.reverse();
     // Once a record has gone another way, its gate and whom it awaits differ ever after.
     let mut diverged = HashSet::new();
     report.differences.retain(|difference| diverged.insert(difference.id.clone()) || !difference.is_quiet);
     let refusals = view.recorded_refusals(project)?;
     (report.refusals, report.refusals_not_replayed) = (refusals.len(), view.refusals_without_input(project)?);
-    replay(refusals, &mut report.differences)?;
+    let refusals = refusals.into_iter().map(|replay| run.with_consequences(replay, &mut left));
+    run.replay(&mut refusals.collect::<Result<Vec<_>>>()?, &mut report.differences)?;
     Ok(report)
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::deciders::{Answer, Deciders, is_upkeep};
 use crate::base::clock;
-use crate::base::failure::Result;
-use crate::model::{Actor, Command, Context, Kind, Lookups, Snapshot, Summary};
-use crate::sandbox::{Components, Meaning, Policy, Source};
+use crate::base::failure::{Failure, Result};
+use crate::model::{Actor, Attribute, Command, Context, Kind, Lookups, Snapshot, Summary};
+use crate::sandbox::{Components, Meaning, Policy, Source, growth};
 use crate::store::{Blob, Input, RuleSet, Scope, Stored, View};
 
 /// What the store has for a command, besides its subject and the rules.
@@ -18,7 +18,13 @@ struct Facts {
     contenders: Vec<Summary>,
 }
 
-fn gather(view: &View, project: i64, actor: &Actor, subject: Option<&Stored>, lookups: &Lookups) -> Result<Facts> {
+fn gather(
+    view: &View,
+    (project, subject): (i64, Option<&Stored>),
+    actor: &Actor,
+    command: &Command,
+    lookups: &Lookups,
+) -> Result<Facts> {
     let scope = Scope::of(project);
     let view = &view.with_scope(&scope);
     let mut related = subject.map(|subject| view.watched(subject)).transpose()?.unwrap_or_default();
@@ -40,8 +46,17 @@ fn gather(view: &View, project: i64, actor: &Actor, subject: Option<&Stored>, lo
     if let Some(subject) = subject.filter(|subject| lookups.same_locks && !subject.item.standing.locks.is_empty()) {
         contenders.extend(view.held_paths(project)?.rival(&subject.item.standing.locks, subject.key));
     }
-    let summaries =
-        |keys: Vec<i64>| keys.into_iter().filter_map(|key| view.summary_at(key).transpose()).collect::<Result<_>>();
+    let summaries = |keys: Vec<i64>| {
+        let (mut found, mut weight) = (vec![], 0);
+        // One past the limit is enough for the command to be refused.
+        for key in keys {
+            if weight > growth::related_limit(command) {
+                break;
+            }
+            found.extend(view.summary_at(key)?.inspect(|summary| weight += growth::weight(summary)));
+        }
+        Ok::<_, Failure>(found)
+    };
     let numbered = lookups.prefixes.iter().map(|prefix| view.next_id(project, prefix));
     Ok(Facts {
         project_label: view.project(project)?.and_then(|project| project.label().map(String::from)),
@@ -49,6 +64,13 @@ fn gather(view: &View, project: i64, actor: &Actor, subject: Option<&Stored>, lo
         related: summaries(related)?,
         contenders: summaries(contenders)?,
     })
+}
+
+/// The machine's last sleep, if the record's claim is from before it.
+fn sleep_under_claim(subject: &Stored) -> Option<Attribute> {
+    let renewed_at = subject.item.claim.as_ref()?.renewed_at;
+    let sleep = clock::last_sleep().filter(|sleep| renewed_at < sleep.end)?;
+    Some(Attribute { key: "slept".into(), value: format!("{}..{}", sleep.start, sleep.end) })
 }
 
 /// A command with all that it was decided on, and the answer. It has not been written.
@@ -65,8 +87,10 @@ pub struct Evaluation {
 }
 
 impl Evaluation {
+    /// The built-in policy's is shortened: it is in most rows, and only has to tell releases apart.
     pub fn policy_hash(&self) -> &str {
-        self.policy.as_ref().map_or("", |policy| policy.hash())
+        let hash = self.policy.as_ref().map_or("", |policy| policy.hash());
+        hash.get(..8).filter(|_| self.rule_set.policy.is_none()).unwrap_or(hash)
     }
 
     /// Whether it was refused, with a code that the policy gives this meaning.
@@ -79,13 +103,13 @@ impl Evaluation {
 
     /// Whether the store is still as this found it.
     pub fn is_current(&self, view: &View) -> Result<bool> {
-        let Input { context, snapshot, .. } = &self.input;
+        let Input { context, snapshot, command } = &self.input;
         let subject = self.subject.as_ref().map(|subject| view.item_at(subject.key)).transpose()?.flatten();
         if subject != self.subject || view.rule_set(self.project)? != self.rule_set {
             return Ok(false);
         }
         let Some(lookups) = &self.lookups else { return Ok(true) };
-        let now = gather(view, self.project, &context.actor, subject.as_ref(), lookups)?;
+        let now = gather(view, (self.project, subject.as_ref()), &context.actor, command, lookups)?;
         Ok(now.project_label == context.project
             && context.new_ids.ends_with(&now.ledger_ids)
             && now.related == snapshot.related
@@ -122,7 +146,7 @@ impl Evaluator<'_> {
         let lookups =
             deciders.policy.clone().and_then(|policy| policy.needs(&rule_set.settings, &command, subject.is_some()));
         let Facts { project_label, ledger_ids, related, contenders } = match &lookups {
-            Ok(lookups) => gather(self.view, project, actor, subject.as_ref(), lookups)?,
+            Ok(lookups) => gather(self.view, (project, subject.as_ref()), actor, &command, lookups)?,
             Err(_) => Facts::default(),
         };
         let uuid = lookups.as_ref().is_ok_and(|lookups| lookups.creates).then(|| uuid::Uuid::new_v4().to_string());
@@ -132,7 +156,7 @@ impl Evaluator<'_> {
             new_ids: uuid.into_iter().chain(ledger_ids).collect(),
             project: project_label,
             settings: rule_set.settings.clone(),
-            attributes: vec![],
+            attributes: subject.as_ref().and_then(sleep_under_claim).into_iter().collect(),
         };
         let snapshot = Snapshot { subject: subject.as_ref().map(|stored| stored.item.clone()), related, contenders };
         let input = Input { context, snapshot, command };

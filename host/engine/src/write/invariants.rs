@@ -14,7 +14,7 @@ pub fn enforce(input: &Input, mut decision: Decision) -> Result<Decision> {
         let is_news = events.iter().any(|event| event.item == item.id);
         match input.snapshot.subject.as_ref().filter(|old| old.id == item.id) {
             Some(old) if Kind::of(old) != Kind::of(item) => return Err(failed("it changed a record's kind")),
-            Some(old) if is_news => stamp(item, old.version + 1, old.created_at, now),
+            Some(old) if is_news => stamp(item, old.version + 1, old.created_at, now.max(old.updated_at)),
             Some(old) => stamp(item, old.version, old.created_at, old.updated_at),
             None if input.context.new_ids.contains(&item.id) => stamp(item, 1, now, now),
             None => return Err(failed("it wrote a record that it was not given")),

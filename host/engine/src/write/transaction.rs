@@ -155,8 +155,9 @@ impl Transaction<'_, '_> {
         };
         let (Evaluation { project, input, answer, .. }, entry) = (&evaluation, journal_entry(&evaluation));
         let Decision { events, messages, samples, .. } = answer.outcome.as_ref().map_err(Clone::clone)?;
-        let (mut replay, mut remarks, mut written) = (Some(input), Remarks::default(), vec![]);
-        for item in items {
+        let (first_row, mut remarks, mut written) = (self.tx.journal_head(), Remarks::default(), vec![]);
+        let with_input = items.iter().position(|item| before.as_ref().is_some_and(|old| old.item.id == item.id));
+        for (index, item) in items.into_iter().enumerate() {
             let old = before.as_ref().filter(|old| old.item.id == item.id);
             let own_events: Vec<_> = events.iter().filter(|event| event.item == item.id).collect();
             let changed = match old {
@@ -164,6 +165,9 @@ impl Transaction<'_, '_> {
                 _ => self.tx.journal_head() + own_events.len().max(1) as i64,
             };
             let stored = self.tx.put(*project, old, item, changed)?;
+            let rows_before = (self.tx.journal_head() - first_row) as usize;
+            let kept = (index == with_input.unwrap_or(0)).then(|| self.tx.keep_input(&stored, input, rows_before));
+            let mut replay = kept.transpose()?;
             if own_events.is_empty() {
                 self.tx.append(&stored, &entry, None, replay.take())?;
             }

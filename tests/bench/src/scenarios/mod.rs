@@ -19,6 +19,7 @@ mod slow_disk;
 mod soak;
 mod startup;
 mod status;
+mod storage;
 mod tasks;
 mod tool_list;
 mod wake;
@@ -51,6 +52,7 @@ pub const SCENARIOS: &[Scenario] = &[
     startup::SCENARIO,
     large_store::SCENARIO,
     growth::SCENARIO,
+    storage::SCENARIO,
     fleet::SCENARIO,
     slow_disk::SCENARIO,
     cli::SCENARIO,

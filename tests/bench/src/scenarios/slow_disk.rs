@@ -1,8 +1,7 @@
 use std::fs;
-use std::process::Command;
 use std::time::Duration;
 
-use docket_tests::{Process, Run};
+use docket_tests::Process;
 
 use super::Scenario;
 use crate::measure::{CLIENTS, rate};
@@ -14,15 +13,12 @@ use crate::target::{NO_RATE_LIMIT, Sandbox, Service, Target};
 pub const SCENARIO: Scenario =
     Scenario { name: "slow-disk", about: "writes with 5 ms added to each sync (HTTP, Linux)", run };
 
-const SHIM_SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/scenarios/slow_disk.c");
-
 fn run(target: &Target, budget: Duration) -> Vec<Figure> {
     if !matches!(target, Target::Http) || !cfg!(target_os = "linux") {
         return Vec::new();
     }
     let home = Sandbox::new().home;
-    let (shim, log) = (home.beside("slow_disk.so"), home.beside("syncs"));
-    Run::of(Command::new("cc").args(["-shared", "-fPIC", "-o", &shim, SHIM_SOURCE])).ok();
+    let (shim, log) = (home.library_from("tests/bench/src/scenarios/slow_disk.c"), home.beside("syncs"));
     let mut command = home.command(&["serve", "--listen", "127.0.0.1:0"]);
     command.args(NO_RATE_LIMIT).env("LD_PRELOAD", &shim).env("SYNC_LOG", &log);
     let mut server = Process::spawn(command);

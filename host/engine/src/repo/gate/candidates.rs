@@ -140,8 +140,8 @@ impl<'a> Candidates<'a> {
                 && let Some(id) = id_in(&content).filter(|id| letters(id) == letters(name))
                 && let Some(stored) = self.view.items_at(self.view.key_of(area.project, &id)?)?.pop()
             {
-                let is_its_export = |version: &Stored| ledger_file::is_export_of(&version.item, &content);
-                return Ok(is_its_export(&stored) || self.view.earlier_versions(&stored)?.iter().any(is_its_export));
+                let is_its_export = |version: &_| ledger_file::is_export_of(version, &content);
+                return Ok(is_its_export(&stored.item) || self.view.ever_was(&stored, is_its_export)?);
             }
         }
         Ok(false)

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::failure::{Failure, Result};
 use crate::base::home::{Home, LockFile, remove_if_present, write_atomically};
 use crate::base::{clock, digest, limits};
+use crate::store::{Scope, Store};
 
 const NOTES: &str = "locks/seats";
 
@@ -113,7 +114,7 @@ impl Seat {
         Self { id: seat_id(key, number), name, predecessors: vec![], taken_at: clock::now(), _lock: None }
     }
 
-    pub fn take(home: &Home, mut holder: SeatHolder) -> Result<Self> {
+    pub fn take(home: &Home, store: &Store, mut holder: SeatHolder) -> Result<Self> {
         let SeatHolder { client, role, worktree, agent, .. } = &holder;
         let named = agent.as_ref().map(|agent| format!("\0{agent}")).unwrap_or_default();
         let row = Row { home, key: digest::short(format!("{client}\0{role}\0{}{named}", worktree.display())) };
@@ -143,7 +144,13 @@ impl Seat {
         }
         write_atomically(&row.note_path(number), &serde_json::to_vec(&holder).map_err(Failure::internal)?)?;
         let predecessors = dead.map(|(number, ..)| seat_id(&row.key, number)).collect();
-        Ok(Self { predecessors, _lock: Some(lock), ..Self::numbered(&row.key, number, &holder.client) })
+        let mut seat = Self { predecessors, _lock: Some(lock), ..Self::numbered(&row.key, number, &holder.client) };
+        if !seat.predecessors.is_empty() {
+            // Their work must count as earlier, even if the clock has been set back since.
+            let latest = store.peek(&Scope::Everything, |view| view.latest_open_change());
+            seat.taken_at = seat.taken_at.max(latest.map_or(0, |at| at + 1));
+        }
+        Ok(seat)
     }
 
     /// Removes the dead seats that nobody has taken for a long time, unless `at_work` has their ids.

@@ -185,7 +185,7 @@ pub async fn validate(call: Call, (): ()) -> Result<Validation> {
         let (view, mut flaws, mut outdated) = (evaluator.view.with_scope(&scope), vec![], vec![]);
         let keys = view.in_queue_order(&Filter::all(Kind::Entry), None, usize::MAX)?;
         for (key, _) in &keys {
-            let Some(stored) = view.readable_at(*key)? else { continue };
+            let Some(stored) = view.item_at(*key)? else { continue };
             let (id, kept) = (stored.item.id.clone(), stored.item.standing.flaws.clone());
             let changed =
                 evaluator.evaluate((project, Some(stored)), &Actor::host(), refresh(), &[])?.answer.outcome?.items;

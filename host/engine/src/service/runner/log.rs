@@ -44,6 +44,11 @@ pub(super) fn open(home: &Home, agent: &Agent) -> Result<(PipeWriter, oneshot::R
     Ok((writer, finished))
 }
 
+pub fn remove_log(home: &Home, agent: &Agent) -> Result {
+    let path = path(home, agent);
+    remove_if_present(&older(&path)).and(remove_if_present(&path))
+}
+
 /// Removes the logs of agents that the store no longer has. A recent one may be of an agent newer than `known`.
 pub fn remove_logs_except(home: &Home, known: &HashSet<String>) -> Result {
     let is_orphan = |path: &&PathBuf| {

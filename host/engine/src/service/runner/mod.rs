@@ -17,7 +17,7 @@ use std::time::Duration;
 
 pub use command::PRESETS;
 pub use control::{Configuration, Stopped, configure, has_runner, read_log, stop, turn_off};
-pub(super) use log::remove_logs_except;
+pub(super) use log::{remove_log, remove_logs_except};
 pub(super) use report::agents;
 pub use report::{Overview, ShownAgent, ShownRunner, overview};
 pub use scheduler::run;

@@ -13,7 +13,7 @@ use crate::base::{clock, platform, sqlite};
 use crate::store::snapshot::STORE_CHANGED;
 use crate::store::{Integrity, Store};
 
-pub(super) const DIRECTORY: &str = "backups";
+const DIRECTORY: &str = "backups";
 pub(super) const PARTIAL: &str = ".partial-";
 const DAILY: &str = "daily";
 /// Shared by whoever has an unfinished copy of the store in the home.
@@ -43,11 +43,6 @@ pub(in crate::store) fn write(db: &Connection, file: &Path) -> Result {
     platform::sync_directory(directory).at(directory)
 }
 
-/// The files in one of the home's directories whose names start with `prefix`, oldest first.
-pub fn listed(home: &Home, directory: &str, prefix: &str) -> Vec<(u64, PathBuf)> {
-    home.listed(directory, prefix)
-}
-
 /// The backups that Docket took by itself, oldest first.
 pub fn automatic(home: &Home) -> Vec<(u64, PathBuf)> {
     home.listed(DIRECTORY, "")
@@ -56,23 +51,33 @@ pub fn automatic(home: &Home) -> Vec<(u64, PathBuf)> {
         .collect()
 }
 
-/// Removes what a killed backup, restore, repair or import left, unless one is under way.
-pub fn remove_unfinished(home: &Home) -> Result {
-    let unfinished = || {
-        [(DIRECTORY, PARTIAL), (REPLACED, PARTIAL), ("", STAGING)]
-            .map(|(place, prefix)| home.listed(place, prefix))
-            .concat()
-    };
-    if unfinished().is_empty() {
-        return Ok(());
-    }
-    let nobody_copies = home.lock_file(COPYING)?;
-    if !nobody_copies.try_take()? {
-        return Ok(());
-    }
-    unfinished().iter().try_for_each(|(_, path)| {
+fn unfinished(home: &Home) -> Vec<(u64, PathBuf)> {
+    [(DIRECTORY, PARTIAL), (REPLACED, PARTIAL), ("", STAGING)]
+        .map(|(place, prefix)| home.listed(place, prefix))
+        .concat()
+}
+
+/// The lock shows that nobody is at work on them.
+fn remove_unfinished_under(home: &Home, _nobody_copies: &LockFile) -> Result {
+    unfinished(home).iter().try_for_each(|(_, path)| {
         if path.is_dir() { fs::remove_dir_all(path).at(path) } else { remove_if_present(path) }
     })
+}
+
+/// Removes what a killed backup, restore, repair or import left, unless one is under way.
+pub fn remove_unfinished(home: &Home) -> Result {
+    if unfinished(home).is_empty() {
+        return Ok(());
+    }
+    let lock = home.lock_file(COPYING)?;
+    if lock.try_take()? { remove_unfinished_under(home, &lock) } else { Ok(()) }
+}
+
+/// Waits for the copies that are under way, and removes those that were never finished. No other
+/// starts while the locks are held.
+pub(super) fn stop_copying(home: &Home) -> Result<[LockFile; 2]> {
+    let locks = [home.lock_file("backup")?.wait()?, home.lock_file(COPYING)?.wait()?];
+    remove_unfinished_under(home, &locks[1]).map(|()| locks)
 }
 
 /// Makes room for a copy of the store, and keeps it from being taken for an unfinished one while the lock is held.

@@ -12,7 +12,7 @@ use crate::base::failure::{Failure, Result};
 use crate::base::text::BYTE_ORDER_MARK;
 use crate::model::Item;
 use crate::store::columns::pack;
-use crate::store::{Scope, Store, schema};
+use crate::store::{Scope, Store, blobs, schema};
 
 /// JSON and records are shown as objects, so that an export can be read with ordinary tools.
 #[derive(Clone, Copy, PartialEq)]
@@ -51,6 +51,15 @@ fn encode(value: Sql, holds: Holds) -> Value {
         Sql::Blob(bytes) => String::from_utf8(bytes)
             .map_or_else(|error| json!({"hex": hex::encode(error.as_bytes())}), |text| json!({"utf8": text})),
     }
+}
+
+fn uncompressed(table: &Table, mut values: Vec<Sql>) -> Vec<Sql> {
+    if let ("blobs", [_, _, Sql::Text(hash), Sql::Blob(stored)]) = (table.name.as_str(), &mut values[..])
+        && let Ok(content) = blobs::verified(stored.clone(), hash)
+    {
+        *stored = content;
+    }
+    values
 }
 
 fn decode(value: &Value, holds: Holds) -> Option<Sql> {
@@ -102,7 +111,7 @@ impl Store {
                     let row: Map<_, _> = table
                         .columns
                         .iter()
-                        .zip(values?)
+                        .zip(uncompressed(&table, values?))
                         .map(|(column, value)| (column.clone(), encode(value, holds(format, &table, column))))
                         .collect();
                     emit(json!({"table": table.name, "row": row}))?;

@@ -1,24 +1,27 @@
 //! Erasing a record's content, for when a secret has leaked into it.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, params};
 
-use super::{REPLACED, STAGING, backup};
-use crate::base::failure::{At, Failure, Result};
-use crate::base::home::{Home, remove_if_present};
+use super::{REPLACED, backup};
+use crate::base::failure::{Failure, Result};
 use crate::base::sqlite::damage;
 use crate::base::{clock, sqlite};
 use crate::model::{Body, Event, Item, Party};
 use crate::store::{Entry, Scope, Store, Stored, Tx, health, schema};
 
 const PURGED: &str = "(purged)";
+const LONGEST_SCOUR: Duration = Duration::from_secs(60);
 
 /// Leaves only what Docket wrote, and who took part.
 fn blank(item: &mut Item) {
     item.category.take_if(|_| !matches!(item.body, Body::Entry(_)));
     item.attributes.clear();
+    // A policy's sentences quote paths and titles.
+    (item.standing.requirements, item.standing.flaws) = (vec![], vec![]);
+    item.standing.awaits.iter_mut().for_each(|awaited| awaited.step = PURGED.into());
     match &mut item.body {
         Body::Task(task) => {
             (task.description, task.branch, task.outcome) = (PURGED.into(), None, None);
@@ -26,7 +29,7 @@ fn blank(item: &mut Item) {
         }
         Body::Entry(entry) => {
             (entry.title, entry.description, entry.note) = (PURGED.into(), None, None);
-            (entry.criteria, entry.fields, item.standing.requirements) = (vec![], vec![], vec![]);
+            (entry.criteria, entry.fields) = (vec![], vec![]);
             item.standing.shown.retain(|shown| !shown.key.starts_with("criterion:"));
         }
         Body::Review(review) => {
@@ -51,11 +54,8 @@ impl Tx<'_> {
             "DELETE FROM blobs WHERE key IN (SELECT blob FROM item_blobs WHERE item = ?1 EXCEPT SELECT blob FROM item_blobs WHERE item != ?1)",
             "DELETE FROM item_blobs WHERE item = ?",
             "DELETE FROM revisions WHERE item = ?",
-            // Its watchers' decisions saw what it showed.
-            "UPDATE journal SET input = NULL WHERE item IN (SELECT item FROM links WHERE watched = ?)",
-            "DELETE FROM refusals WHERE item = ?",
             "UPDATE receipts SET reply = '{}' WHERE item = ?",
-            "UPDATE journal SET details = NULL, input = NULL WHERE item = ?",
+            "UPDATE journal SET details = NULL WHERE item = ?",
         ] {
             self.run(sql, key)?;
         }
@@ -63,9 +63,14 @@ impl Tx<'_> {
             "UPDATE messages SET body = ?, metadata = NULL, path = NULL, line = NULL WHERE item = ?",
             params![PURGED, stored.key],
         )?;
+        // A refusal of another record's command may have seen this one, or quote it.
+        self.run(
+            "DELETE FROM refusals WHERE item = ?1 OR project = ?2 AND (instr(input, CAST(?3 AS BLOB)) OR instr(message, ?3))",
+            params![stored.key, stored.project, stored.item.id],
+        )?;
         let (mut item, now) = (stored.item.clone(), clock::now());
         blank(&mut item);
-        (item.version, item.updated_at) = (item.version + 1, now);
+        (item.version, item.updated_at) = (item.version + 1, now.max(item.updated_at));
         let event = Event {
             item: item.id.clone(),
             name: "purged".into(),
@@ -76,6 +81,7 @@ impl Tx<'_> {
         };
         let stored = self.put(stored.project, Some(stored), item, self.journal_head() + 1)?;
         self.run("DELETE FROM lanes WHERE count = 0", [])?;
+        self.forget_inputs(&stored)?;
         self.append(&stored, &Entry { at: now, actor: by, command: "purge", policy: "" }, Some(&event), None)?;
         Ok(sharing)
     }
@@ -84,12 +90,17 @@ impl Tx<'_> {
 /// Old versions of rows linger in free pages and in the WAL until both are rewritten.
 fn scour(db: &Connection) -> Result {
     db.execute_batch("VACUUM")?;
-    if db.query_one("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
-        return Err(Failure::new(
-            "purge_incomplete",
-            "The content is erased, but a reader kept its old pages in the WAL.",
-            "Run the same purge again.",
-        ));
+    // SQLite gives up at once if another process is in a checkpoint, as a writer is after the rewrite above.
+    let start = Instant::now();
+    while db.query_one("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
+        if start.elapsed() > LONGEST_SCOUR {
+            return Err(Failure::new(
+                "purge_incomplete",
+                "The content is erased, but a long read by another process keeps its old pages in the WAL.",
+                "Run the same purge again when that has ended.",
+            ));
+        }
+        std::thread::sleep(Duration::from_millis(20));
     }
     Ok(())
 }
@@ -109,31 +120,20 @@ fn purge_copy(file: &Path, stored: &Stored, by: &Party) -> Result {
     scour(&db)
 }
 
-/// A backup, restore or repair that was killed leaves its unfinished copy behind.
-fn remove_unfinished_copies(home: &Home) -> Result {
-    let partial = [backup::DIRECTORY, REPLACED].map(|directory| backup::listed(home, directory, backup::PARTIAL));
-    partial.iter().flatten().try_for_each(|(_, file)| remove_if_present(file))?;
-    backup::listed(home, "", STAGING).iter().try_for_each(|(_, directory)| fs::remove_dir_all(directory).at(directory))
-}
-
 impl Store {
     /// Finishes a purge in the store's files and in the copies that Docket keeps. Returns the copies
     /// that it could not rewrite.
     pub fn finish_purge(&self, stored: &Stored, by: &Party) -> Result<Vec<PathBuf>> {
         let home = &self.shared.home;
-        let _no_backup_under_way = home.lock_file("backup")?.wait()?;
+        let _no_copy_under_way = backup::stop_copying(home)?;
+        // The copies first, so that nothing that happens to the live store can leave the content in them.
+        let copies = backup::automatic(home).into_iter().chain(home.listed(REPLACED, "")).map(|(_, path)| path);
+        let copies = copies.filter(|path| path.extension().is_some_and(|extension| extension == "db"));
+        let untouched = copies.filter(|path| purge_copy(path, stored, by).is_err()).collect();
         let scoured = self.shared.pool.open_writer().and_then(|db| {
             db.pragma_update(None, "temp_store", "FILE")?;
             scour(&db)
         });
-        scoured.map_err(|failure| self.shared.explain(failure))?;
-        remove_unfinished_copies(home)?;
-        let copies =
-            backup::automatic(home).into_iter().chain(backup::listed(home, REPLACED, "")).map(|(_, path)| path);
-        Ok(copies
-            .filter(|path| {
-                path.extension().is_some_and(|extension| extension == "db") && purge_copy(path, stored, by).is_err()
-            })
-            .collect())
+        scoured.map(|()| untouched).map_err(|failure| self.shared.explain(failure))
     }
 }

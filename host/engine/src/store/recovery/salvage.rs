@@ -12,9 +12,9 @@ use serde::Serialize;
 use super::rows::{Table, tables};
 use super::{Staged, copy_files};
 use crate::base::failure::{At, Failure, Result};
-use crate::base::{digest, sqlite};
+use crate::base::sqlite;
 use crate::model::Item;
-use crate::store::{Store, Tx, schema};
+use crate::store::{Store, Tx, blobs, schema};
 
 /// Rebuilt from the records, so their own rows are not needed.
 const DERIVED: [&str; 7] = ["lanes", "awaits", "links", "locks", "flawed", "entry_text", "review_paths"];
@@ -105,7 +105,7 @@ pub(super) fn mend(db: &Connection) -> Result<Vec<String>> {
         let (hash, content): (String, Vec<u8>) = db
             .prepare_cached("SELECT hash, content FROM blobs WHERE key = ?")?
             .query_one([key], |row| row.try_into())?;
-        if digest::hex(content) != hash {
+        if blobs::verified(content, &hash).is_err() {
             db.execute("DELETE FROM blobs WHERE key = ?", [key])?;
         }
     }
