@@ -10,7 +10,7 @@ use crate::support::*;
 
 const ALL: [&str; 2] = ["--client", "claude,codex,cursor,vscode,gemini"];
 const CLAUDE: [&str; 2] = ["--client", "claude"];
-const HOOKS: [&str; 3] = ["pre-commit", "pre-merge-commit", "pre-push"];
+const HOOKS: [&str; 4] = ["pre-commit", "pre-merge-commit", "pre-push", "reference-transaction"];
 
 /// A user with Docket on PATH and no client installed.
 struct User {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use docket_engine::base::failure::Result;
 use docket_engine::base::platform;
 use docket_engine::repo::Git;
+use docket_engine::repo::hook_scripts::{self, BEGIN, END, NAMES, PROGRAM_FILE};
 use docket_engine::service::projects::Place;
 
 use super::Site;
@@ -13,8 +14,6 @@ use super::edit::{Edit, Piece, Want};
 use super::plan::{File, Plan, real_path, refusal};
 use super::section::{SHEBANG, Section};
 
-const PRE_PUSH: &str = "pre-push";
-const NAMES: [&str; 3] = ["pre-commit", "pre-merge-commit", PRE_PUSH];
 const SHELLS: [&str; 5] = ["sh", "bash", "dash", "ksh", "zsh"];
 const SET_ASIDE: &str = "before-docket";
 
@@ -22,8 +21,6 @@ struct Directory {
     path: PathBuf,
     /// husky runs these with `sh -e`, executable or not.
     is_huskys: bool,
-    /// It is inside the git directory, so nobody else gets its files.
-    is_private: bool,
 }
 
 /// Where git looks for hooks, or why none can go there.
@@ -38,39 +35,21 @@ async fn locate(root: &Path, place: &Place) -> Result<Result<Directory, String>>
     let path = real_path(path.parent().filter(|_| is_huskys).unwrap_or(&path))?;
     let is_private = path.starts_with(&repository.common);
     Ok(if is_private || path.starts_with(root) || path.starts_with(repository.main_tree()) {
-        Ok(Directory { path, is_huskys, is_private })
+        Ok(Directory { path, is_huskys })
     } else {
         Err(format!("git takes its hooks from {}, which other repositories may share", path.display()))
     })
 }
 
-/// Runs the script again for the rest of it, so that its `exit` or `exec` cannot skip the gate.
 fn section(name: &str, directory: &Directory) -> Section {
-    let again =
-        format!(r#"DOCKET_HOOK="$PWD:{name}" {}"$0" "$@" || exit"#, if directory.is_huskys { "sh -e " } else { "" });
-    // An editor's git often has a shorter PATH than a terminal's.
-    let program = std::env::current_exe().ok().filter(|_| directory.is_private);
-    let beside = program.as_deref().and_then(Path::parent).map(|path| path.to_string_lossy().replace('\'', r"'\''"));
-    let path = beside.map(|beside| format!("  PATH=\"$PATH\":'{beside}'\n")).unwrap_or_default();
-    let steps = match name {
-        PRE_PUSH => format!(
-            r#"  docket_refs=$(cat; echo .)
-  printf %s "${{docket_refs%.}}" | {again}
-{path}  printf %s "${{docket_refs%.}}" | docket gate --pre-push "$1"
-  exit"#
-        ),
-        _ => format!("  {again}\n{path}  exec docket gate"),
-    };
-    let (begin, end) = ("# docket:begin", "# docket:end");
-    let text = format!(
-        "{begin} (runs the rest of this file, then the commit gate)
-if [ \"${{DOCKET_HOOK-}}\" != \"$PWD:{name}\" ]; then
-{steps}
-fi
-{end}
-"
-    );
-    Section { begin, end, text, is_script: true }
+    Section { begin: BEGIN, end: END, text: hook_scripts::section(name, directory.is_huskys), is_script: true }
+}
+
+/// Tells the hooks where Docket is, or with no `program` that this clone does without it.
+fn program_file(site: &Site, program: Option<PathBuf>) -> Option<File> {
+    let path = site.place.repository.as_ref()?.common.join(PROGRAM_FILE);
+    let (old, new) = (fs::read_to_string(&path).ok(), program.map(|program| format!("{}\n", program.display())));
+    Some(File { old, is_hook: false, ..File::hook(path, new, None) })
 }
 
 /// A script that runs a hook which was set aside. Hooks go by their own name and look for files
@@ -121,13 +100,14 @@ pub async fn install(site: &Site, plan: &mut Plan) -> Result {
             File::hook(path.clone(), Some(script), Some((path, aside)))
         });
     }
+    plan.files.extend(program_file(site, std::env::current_exe().ok()));
     Ok(())
 }
 
 pub async fn remove(site: &Site, plan: &mut Plan) -> Result {
     let Some(repository) = &site.place.repository else { return Ok(()) };
     // core.hooksPath may have been set since.
-    let usual = Directory { path: real_path(&repository.common.join("hooks"))?, is_huskys: false, is_private: true };
+    let usual = Directory { path: real_path(&repository.common.join("hooks"))?, is_huskys: false };
     let chosen = locate(&site.root, &site.place).await?.ok().filter(|chosen| chosen.path != usual.path);
     for directory in chosen.into_iter().chain([usual]) {
         for name in NAMES {
@@ -143,5 +123,6 @@ pub async fn remove(site: &Site, plan: &mut Plan) -> Result {
             plan.files.push(file);
         }
     }
+    plan.files.extend(program_file(site, None));
     Ok(())
 }

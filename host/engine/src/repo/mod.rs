@@ -4,6 +4,7 @@ pub(crate) mod branches;
 mod capture;
 pub mod gate;
 mod git;
+pub mod hook_scripts;
 pub mod secrets;
 mod trial;
 
