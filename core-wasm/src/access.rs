@@ -1,6 +1,7 @@
 //! Which role may send which command. Anything not listed is denied.
 
 use crate::refusal::{Ruling, refuse};
+use crate::review::CLOSE_COMMITTED;
 use crate::settings::Settings;
 use crate::types::{Actor, Attribute, Command, Party};
 
@@ -26,6 +27,7 @@ const PERMISSIONS: &[(&str, &[&str])] = &[
     ("reject-counter-patch", AUTHORS),
     ("close-review", AUTHORS),
     ("withdraw-review", AUTHORS),
+    (CLOSE_COMMITTED, &[HOST]),
     ("claim-review", JUDGES),
     ("judge", JUDGES),
     ("release-review", JUDGES),
@@ -73,6 +75,7 @@ fn action(command: &Command) -> &'static str {
         Command::ImportEntry(_) => "import-entry",
         Command::Renew(_) => "renew",
         Command::Refresh(_) => "refresh",
+        Command::Custom(custom) if custom.name == CLOSE_COMMITTED => CLOSE_COMMITTED,
         Command::Custom(_) => "custom",
     }
 }

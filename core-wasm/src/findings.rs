@@ -1,5 +1,6 @@
 //! What should follow when the host finds something out. The contract lists the findings.
 
+use crate::review::CLOSE_COMMITTED;
 use crate::types::{Ask, Command, Custom, Fence, Remark, UpdateTask};
 
 /// The command that the default policy wants sent about the record concerned.
@@ -26,6 +27,7 @@ pub fn respond(finding: &Custom) -> Option<Command> {
             delivery: None,
             fence,
         }),
+        "committed" => Command::Custom(Custom { name: CLOSE_COMMITTED.into(), arguments: finding.arguments.clone() }),
         // Nobody should work on, or approve, what is no longer there.
         "purge" if values("kind") == "task" => Command::CancelTask(Remark { text: None }),
         "purge" => Command::WithdrawReview(Remark { text: None }),

@@ -9,6 +9,7 @@ mod requirements;
 mod standing;
 mod verdict;
 
+pub use ending::CLOSE_COMMITTED;
 pub use proposal::create;
 
 use crate::change::{Change, Record};
@@ -28,13 +29,15 @@ const REVIEWER: &str = "reviewer";
 type Review = Record<crate::types::Review>;
 
 pub fn apply(change: &mut Change, mut review: Review, command: Command) -> Ruling<Item> {
-    if review.is_closed() {
+    if review.is_closed() && !(review.is_closed_by_commit() && ending::outlasts_a_commit(&command)) {
         return match command {
             Command::Refresh(_) | Command::Renew(_) | Command::Abandon(_) => Ok(review.into_item(change)),
+            // Two hooks may find the same commit.
+            Command::Custom(custom) if custom.name == CLOSE_COMMITTED => Ok(review.into_item(change)),
             _ => Err(review.cannot(target_status(&command))),
         };
     }
-    if ![PENDING, CLAIMED, APPROVED, CHANGES_REQUESTED].contains(&review.status.as_str()) {
+    if ![PENDING, CLAIMED, APPROVED, CHANGES_REQUESTED, CLOSED].contains(&review.status.as_str()) {
         // Another policy left it in a state of its own.
         review.move_to(change, PENDING, "requirements_changed", "docket");
     }
@@ -50,6 +53,9 @@ pub fn apply(change: &mut Change, mut review: Review, command: Command) -> Rulin
         Command::Say(message) => discussion::say(change, &mut review, message)?,
         Command::CloseReview(close) => ending::close(change, &mut review, close)?,
         Command::WithdrawReview(remark) => ending::withdraw(change, &mut review, remark)?,
+        Command::Custom(custom) if custom.name == CLOSE_COMMITTED => {
+            ending::close_committed(change, &mut review, custom)?;
+        }
         Command::Refresh(_) => verdict::recount(change, &mut review),
         Command::Renew(_) => {}
         _ => return Err(invalid(format!("{} is a review.", review.id), "Use the review tools on it.")),
@@ -93,6 +99,7 @@ impl Review {
         }
         self.body.approved = status == APPROVED || (status == CLOSED && self.body.approved);
         self.body.unanswered = false;
+        self.attributes.retain(|attribute| attribute.key != ending::CLOSED_BY_COMMIT);
         change.transition(self, "review", status, event, label)
     }
 
@@ -104,6 +111,9 @@ impl Review {
             CLAIMED => "A reviewer holds it. Wait with get_review_status, or take another with claim_review and no id.",
             APPROVED => "It is approved. Its author can call close_review, or revise it with create_review.",
             CHANGES_REQUESTED => "Its author can revise it with create_review, or call close_review.",
+            _ if self.is_closed_by_commit() => {
+                "It closed when it was committed. Revise it with create_review, or end its approval with withdraw_review."
+            }
             _ => "A closed review never changes. Start a new one with create_review.",
         };
         refuse(

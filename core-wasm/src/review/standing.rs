@@ -12,7 +12,7 @@ const DECIDE_IT: &str = "Decide it with `docket review approve` or `docket revie
 
 fn authors_step(review: &Review) -> Option<&'static str> {
     match review.status.as_str() {
-        APPROVED => Some("Approved. Commit exactly this change, then close_review."),
+        APPROVED => Some("Commit exactly this. If it stays in inbox, close_review."),
         _ if review.body.counter_patch.is_some() => {
             Some("Read the counter-patch with get_proposal, then accept_counter_patch, reject_counter_patch or revise.")
         }

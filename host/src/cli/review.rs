@@ -6,8 +6,10 @@ use docket_engine::base::limits;
 use docket_engine::model::LineComment;
 use docket_engine::replies;
 use docket_engine::service::identity::{Caller, Identity};
-use docket_engine::service::reviews::{self, CreateReview, GetActivity, GetDiscussion, GetProposal, SubmitVerdict};
-use docket_engine::service::{Follow, Limit};
+use docket_engine::service::reviews::{
+    self, CloseReview, CreateReview, GetActivity, GetDiscussion, GetProposal, Moved, SubmitVerdict, WithdrawReview,
+};
+use docket_engine::service::{Call, Follow, Limit};
 
 use super::output::{cell, cell_or_dash, fields, inert, print_json, quote, short_id, table};
 use super::session::{Session, typed};
@@ -51,6 +53,18 @@ pub enum Review {
     Approve(Verdict),
     /// Request changes, as the human
     Reject(Verdict),
+    /// Finish an approved or rejected review. An approval still counts
+    Close {
+        /// The review's id, or the start of it
+        id: String,
+    },
+    /// Drop a review, and any approval that it has
+    Withdraw {
+        /// The review's id, or the start of it
+        id: String,
+        #[arg(long, short = 'm', visible_alias = "message")]
+        reason: Option<String>,
+    },
 }
 
 #[derive(Args)]
@@ -193,8 +207,18 @@ async fn judge(
         let unmet = reply.requirements.iter().filter(|requirement| !requirement.met);
         let needs: String =
             unmet.map(|needed| format!("\nIt still needs {}: {}.", cell(&needed.name), cell(&needed.detail))).collect();
-        format!("Review {} is {}.{needs}", short_id(&reply.review.review_id), cell(&reply.review.status))
+        describe_move(&reply.review) + &needs
     })
+}
+
+fn describe_move(Moved { review_id, status }: &Moved) -> String {
+    format!("Review {} is {}.", short_id(review_id), cell(status))
+}
+
+/// For ending a review in any project. That is no verdict, so whoever may propose one can.
+async fn as_author(session: &Session) -> Result<Call> {
+    let directory = session.caller_anywhere().await?.directory;
+    session.enter(Caller { directory, ..session.author().await? }).await
 }
 
 impl Review {
@@ -204,6 +228,15 @@ impl Review {
             Self::Show { id, revision } => show(session, id, revision).await,
             Self::Approve(verdict) => judge(session, "approved", verdict, vec![]).await,
             Self::Reject(verdict) => judge(session, "changes_requested", verdict, vec![]).await,
+            Self::Close { id } => {
+                let closing = CloseReview { review_id: id, closer_role: None };
+                let reply = reviews::close(as_author(session).await?, closing).await?;
+                session.show(&reply, |reply| describe_move(&reply.review))
+            }
+            Self::Withdraw { id, reason } => {
+                let withdrawal = WithdrawReview { review_id: id, reason: typed("reason", reason)? };
+                session.show(&reviews::withdraw(as_author(session).await?, withdrawal).await?, describe_move)
+            }
             Self::Create(given) => create(session, given).await,
             Self::Comment { id, text, path, line } => {
                 let mut reason = typed("text", text.join(" "))?;

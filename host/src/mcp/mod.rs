@@ -25,7 +25,7 @@ use crate::tools::{self, Connection, Reply};
 type Context = RequestContext<RoleServer>;
 
 const INSTRUCTIONS: &str = "Docket referees a team of agents. Start with inbox. Author: create_review with from_git and \
-wait, revise until approved, then close_review. Reviewer: claim_review with wait, then submit_verdict. Worker: claim_task, then update_task. A wait lasts \
+wait, revise until approved, then commit. Reviewer: claim_review with wait, then submit_verdict. Worker: claim_task, then update_task. A wait lasts \
 timeout_s (25, at most 300); if it times out, wait again. Follow each reply's next and each refusal's hint. Any tool \
 takes project, a name or an absolute path.";
 

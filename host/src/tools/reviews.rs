@@ -29,7 +29,7 @@ impl Argument for LineComment {
 fn deciding() -> [Tool; 6] {
     [
         Tool::new("create_review", "Propose a change, or revise one by review_id (omitted fields are kept). Prefer from_git to typing a diff. \
-             Once approved, close_review.", reviews::propose,
+             Once approved, commit it.", reviews::propose,
             arguments!(reviews::CreateReview {
                 intent = "One line; required unless revising",
                 description,

@@ -9,7 +9,7 @@ You are the author of a change, and Docket referees it. Use the docket tools.
 wait true. If the wait times out, call get_review_status with wait true until there is a verdict.
 4. On changes_requested, fix what the reason and the comments ask, or explain with add_message. Then call \
 create_review again with the same review_id and from_git.
-5. On approved, commit exactly what was reviewed, and call close_review. Any further edit needs a new revision.
+5. On approved, commit exactly that; close_review if it stays in inbox. Any further edit needs a new revision.
 
 You cannot review your own change. Follow the next field of each reply, and the hint of each refusal.";
 

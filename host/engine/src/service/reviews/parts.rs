@@ -8,6 +8,8 @@ use crate::service::call::Call;
 use crate::store::{Posted, Stored, Thread, View};
 
 const NEWS_SHOWN: usize = 50;
+/// An attribute that the contract describes with the finding `committed`.
+const CLOSED_BY_COMMIT: &str = "closed-by-commit";
 
 replies! {
     /// The reply to a command that only moves a review on.
@@ -65,6 +67,8 @@ replies! {
     struct Progress {
         version: u32,
         has_counter_patch?: bool,
+        /// It was approved, and closed by itself once this commit had it.
+        committed_in?: Option<String>,
         #[serde(flatten)]
         news: News,
         timed_out?: bool,
@@ -187,6 +191,7 @@ impl Progress {
         Ok(Self {
             version: item.version,
             has_counter_patch: stored.review().counter_patch.is_some(),
+            committed_in: item.attributes.iter().find(|it| it.key == CLOSED_BY_COMMIT).map(|it| it.value.clone()),
             news,
             timed_out,
             next,
