@@ -11,6 +11,13 @@ pub fn classify(settings: &[Attribute], topic: &str, values: Vec<String>) -> Vec
     let Ok(settings) = Settings::read(settings) else { return values };
     let answer = |value: &str| match (topic, value) {
         ("gate", path) => Some(if pattern::any_matches(&settings.gate_exempt, path) { "exempt" } else { "review" }),
+        ("default-branch", _) if settings.gate_branches.is_empty() => Some("protected"),
+        ("branch" | "default-branch", name) => Some(match name.trim_start_matches("refs/heads/") {
+            name if pattern::any_matches(&settings.gate_branches, name) => "protected",
+            name if pattern::any_matches(&settings.gate_free_branches, name) => "free",
+            _ => "side",
+        }),
+        ("person", "terminal") => Some(settings.gate_own_commits),
         ("status", "") => Some(vocabulary::OPEN),
         ("status", spelling) => vocabulary::known_status(spelling),
         ("refusal", "duplicate_task") => Some("duplicate"),

@@ -71,6 +71,17 @@ fn patterns(text: &str) -> Result<Vec<Pattern>, String> {
     )
 }
 
+/// A branch's name is matched from its start.
+fn branches(text: &str) -> Result<Vec<Pattern>, String> {
+    let pattern =
+        |word: &String| is_pattern(word).then(|| Pattern::new(&format!("/{}", word.trim_start_matches("refs/heads/"))));
+    split(text).iter().map(pattern).collect::<Option<_>>().ok_or_else(|| "branches like main,release/*".into())
+}
+
+fn own_commits(text: &str) -> Result<&'static str, String> {
+    ["ask", "pass", "refuse"].into_iter().find(|known| *known == text).ok_or_else(|| "ask, pass or refuse".into())
+}
+
 /// Paths that need an approval from one of some reviewers.
 pub struct Owned {
     pub pattern: Pattern,
@@ -241,6 +252,12 @@ settings! {
         "Whether workers may write only the drafts assigned to them.";
     gate_exempt: Vec<Pattern> = "gate.exempt", "", patterns,
         "Path patterns that can be committed without a review.";
+    gate_branches: Vec<Pattern> = "gate.branches", "", branches,
+        "The branches that take only approved changes. With none, the repository's default branch.";
+    gate_free_branches: Vec<Pattern> = "gate.free_branches", "wip/*", branches,
+        "The branches that can be pushed without a review.";
+    gate_own_commits: &'static str = "gate.own_commits", "ask", own_commits,
+        "What the gate does about a person's unreviewed change at a terminal: ask, pass or refuse.";
     gate_accepts_names: bool = "gate.accept_name_only", "false", flag,
         "Whether an approval from a caller known only by name opens the commit gate.";
 }

@@ -1,9 +1,12 @@
 //! The commit gate and `docket why`, through real git and the hooks that `docket init` installs.
 
 mod approvals;
+mod branches;
+mod closing;
 mod exceptions;
 mod files;
 mod history;
+mod person;
 mod why;
 
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -93,7 +96,12 @@ impl Shop {
 
     fn sneak(&self, path: &str, content: &str) {
         self.stage(path, content);
-        self.git("commit --no-verify -m Unchecked").ok();
+        self.unhooked("commit -m Unchecked").ok();
+    }
+
+    /// git as on a machine without the gate.
+    fn unhooked(&self, words: &str) -> Run {
+        self.git(&format!("-c core.hooksPath=/dev/null {words}"))
     }
 
     fn push(&self) -> Run {

@@ -17,7 +17,7 @@ fn a_small_write_stores_no_more_on_a_large_record() {
     for workload in Workload::ALL {
         let [usual, long, linked] = [Scale::USUAL, Scale::LONG, Scale::LINKED].map(|scale| {
             let home = home();
-            let bytes = workload.bytes_per_write(&home, scale, 40);
+            let bytes = workload.bytes_per_write(&home, scale, 200);
             assert_replays(&home);
             bytes
         });

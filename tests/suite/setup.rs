@@ -9,17 +9,17 @@ use std::process::{Command, Stdio};
 use crate::support::*;
 
 const ALL: [&str; 2] = ["--client", "claude,codex,cursor,vscode,gemini"];
-const CLAUDE: [&str; 2] = ["--client", "claude"];
+pub const CLAUDE: [&str; 2] = ["--client", "claude"];
 const HOOKS: [&str; 4] = ["pre-commit", "pre-merge-commit", "pre-push", "reference-transaction"];
 
 /// A user with Docket on PATH and no client installed.
-struct User {
-    home: Home,
-    path: String,
+pub struct User {
+    pub home: Home,
+    pub path: String,
 }
 
 impl User {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let home = home();
         let programs = home.beside("bin");
         fs::create_dir(&programs).unwrap();
@@ -27,7 +27,7 @@ impl User {
         Self { home, path: format!("{programs}:/usr/bin:/bin") }
     }
 
-    fn command(&self, repo: &Repo, program: &str, arguments: &[&str]) -> Command {
+    pub fn command(&self, repo: &Repo, program: &str, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
         command.args(arguments).current_dir(repo.path()).stdin(Stdio::null()).env_clear();
         command.env("PATH", &self.path).env("HOME", self.home.beside("user")).env("DOCKET_HOME", self.home.path());
@@ -35,20 +35,20 @@ impl User {
         command
     }
 
-    fn init(&self, repo: &Repo, options: &[&str]) -> Run {
+    pub fn init(&self, repo: &Repo, options: &[&str]) -> Run {
         Run::of(self.command(repo, "docket", &["init", "--yes"]).args(options))
     }
 
-    fn report(&self, repo: &Repo, options: &[&str]) -> Value {
+    pub fn report(&self, repo: &Repo, options: &[&str]) -> Value {
         serde_json::from_str(&self.init(repo, &[options, &["--json"]].concat()).ok()).unwrap()
     }
 
-    fn git(&self, repo: &Repo, arguments: &[&str]) -> Run {
+    pub fn git(&self, repo: &Repo, arguments: &[&str]) -> Run {
         let identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"];
         Run::of(self.command(repo, "git", &identity).args(arguments))
     }
 
-    fn commit(&self, repo: &Repo) -> Run {
+    pub fn commit(&self, repo: &Repo) -> Run {
         repo.git(&["add", "--all"]);
         self.git(repo, &["commit", "--quiet", "--allow-empty", "-m", "Go on"])
     }
@@ -64,13 +64,13 @@ fn parsed(repo: &Repo, path: &str) -> Value {
     serde_json::from_str(&repo.read(path)).unwrap()
 }
 
-fn script(repo: &Repo, path: &str, content: &str) {
+pub fn script(repo: &Repo, path: &str, content: &str) {
     repo.write(path, content);
     fs::set_permissions(repo.path().join(path), fs::Permissions::from_mode(0o755)).unwrap();
 }
 
 /// The mode and content of every file, link and directory in the tree and among git's hooks.
-fn snapshot(repo: &Repo) -> BTreeMap<PathBuf, (u32, String)> {
+pub fn snapshot(repo: &Repo) -> BTreeMap<PathBuf, (u32, String)> {
     let (mut entries, mut unvisited) = (BTreeMap::new(), vec![repo.path().to_owned(), repo.path().join(".git/hooks")]);
     while let Some(path) = unvisited.pop() {
         let Ok(metadata) = path.symlink_metadata() else { continue };
@@ -268,7 +268,8 @@ fn a_clone_is_set_up_already_and_can_be_undone() {
         Repo::with(&[("AGENTS.md", "# Notes"), (".mcp.json", "{\n  \"mcpServers\": {\n    \"db\": {}\n  }\n}\n")]);
     first.init(&repo, &[&ALL[..], &["--no-git-hooks"]].concat()).ok();
     let changed = column(&second.report(&repo, &[])["files"], "path");
-    assert_eq!(changed, json!(HOOKS.map(|name| format!(".git/hooks/{name}"))));
+    let hooks = HOOKS.map(|name| format!(".git/hooks/{name}"));
+    assert_eq!(changed, json!([&hooks[..], &[".git/docket-program".into()]].concat()));
     second.init(&repo, &["--remove"]).ok();
     assert_eq!(repo.git(&["status", "--porcelain"]), "?? .docket/\n");
     assert!(!repo.path().join(".claude").exists() && !repo.path().join(".git/hooks/pre-commit").exists());
@@ -447,7 +448,7 @@ fn running_init_gets_no_edit_past_the_gate() {
 }
 
 #[test]
-fn hooks_that_were_there_run_first_with_their_name_arguments_and_input() {
+fn hooks_that_were_there_keep_their_name_arguments_and_input() {
     let log = r#"{ basename "$0"; echo "${1-}"; cat "$(dirname "$0")/note" -; } >> .git/log"#;
     let shell = format!("#!/bin/sh -eu\n{log}\nexec test ! -e .git/veto\n");
     let perl = r#"#!/usr/bin/perl
@@ -481,7 +482,8 @@ exit(-e ".git/veto" ? 1 : 0);
 
         repo.write("list.txt", "unreviewed\n");
         assert!(user.git(&repo, &["commit", "-m", "Early", "list.txt"]).failed().contains("list.txt"));
-        user.git(&repo, &["commit", "--no-verify", "-m", "Early", "list.txt"]).ok();
+        assert!(user.git(&repo, &["commit", "--no-verify", "-m", "Early", "list.txt"]).failed().contains("list.txt"));
+        user.git(&repo, &["-c", "core.hooksPath=/dev/null", "commit", "-m", "Early", "list.txt"]).ok();
         assert!(user.git(&repo, &["push", "origin", "main"]).failed().contains("list.txt"));
         repo.write("list.txt", LIST);
         repo.write(".git/veto", "");
@@ -515,7 +517,7 @@ fn hooks_go_where_git_or_husky_will_run_them() {
         repo.git(&["config", "core.hooksPath", hooks_path]);
         let before = snapshot(&repo);
         user.init(&repo, &CLAUDE).ok();
-        assert!(!repo.read(own_hook).contains("PATH"), "{}", repo.read(own_hook));
+        assert!(!repo.read(own_hook).contains(binary().parent().unwrap().to_str().unwrap()), "{}", repo.read(own_hook));
         user.commit(&repo).ok();
         assert_eq!(repo.read(".git/log"), "ran\n");
         repo.write("list.txt", "unreviewed\n");

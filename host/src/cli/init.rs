@@ -8,9 +8,9 @@ use docket_engine::base::failure::{At, Failure, Result};
 use docket_engine::base::platform;
 use docket_engine::replies;
 use docket_engine::service::directories::ProjectInfo;
-use docket_engine::service::gate;
 use docket_engine::service::identity::Caller;
 use docket_engine::service::runner::{self, Configuration, PRESETS, REVIEWER};
+use docket_engine::service::{Call, gate};
 
 use super::output::{self, cell};
 use super::session::Session;
@@ -179,6 +179,11 @@ async fn site(session: &Session) -> Result<Site> {
     Ok(site)
 }
 
+async fn enter(session: &Session, site: &Site) -> Result<Call> {
+    let pin = Some(site.root.to_string_lossy().into_owned());
+    session.enter(Caller { pin, ..session.caller().await? }).await
+}
+
 impl Init {
     fn choose(&self, site: &Site, warnings: &mut Vec<String>) -> Result<Choices> {
         let asks = !self.yes && !self.dry_run;
@@ -234,8 +239,7 @@ impl Init {
         if preset.is_some() && !self.dry_run {
             session.require_owner().await?;
         }
-        let pin = Some(site.root.to_string_lossy().into_owned());
-        let call = session.enter(Caller { pin, ..session.caller().await? }).await?;
+        let call = enter(session, site).await?;
         let project = call.project();
         let has_runner = runner::has_runner(&call, REVIEWER)?;
         if choices.reviewer == Reviewer::Runner && preset.is_none() && !has_runner {
@@ -254,6 +258,7 @@ impl Init {
         }
         gate::note_setup(&call, blobs, tips).await?;
         plan.apply(&site.home)?;
+        setup::update_index(site, &plan).await?;
         if let Some(preset) = preset.filter(|_| !has_runner) {
             let (max, idle_s) = (Configuration::USUAL_MAX.into(), Configuration::USUAL_IDLE_S.into());
             let (role, preset) = (REVIEWER.into(), Some(preset.into()));
@@ -263,10 +268,16 @@ impl Init {
     }
 
     async fn take_out(&self, session: &Session, site: &Site) -> Result<(Plan, Option<SetUp>)> {
-        let plan = site.plan_removal().await?;
+        let mut plan = site.plan_removal().await?;
         if !self.dry_run {
             session.require_operator().await?;
+            // The files go even if the store is damaged, since the gate then refuses everything.
+            let call = enter(session, site).await;
             plan.apply(&site.home)?;
+            setup::update_index(site, &plan).await?;
+            if let Err(failure) = async { gate::end_baseline(&call?).await }.await {
+                plan.warnings.push(format!("The gate's baseline stays until this is run again: {failure}"));
+            }
         }
         Ok((plan, None))
     }

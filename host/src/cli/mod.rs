@@ -2,6 +2,7 @@
 
 mod dashboard;
 mod gate;
+mod gate_refusal;
 mod hook;
 mod init;
 mod ledger;
@@ -68,7 +69,7 @@ enum Once {
     Hook(hook::Hook),
     /// Check that what is staged, or a range of commits, was approved
     Gate(gate::GateCommand),
-    /// Show the goal, task, review, verdicts and evidence behind a commit or a record
+    /// Show the goal, task, review, verdicts and evidence behind a commit, a file, a line or a record
     Why(why::Why),
     /// Show the project, its open work and the store's health
     Status,

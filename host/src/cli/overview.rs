@@ -45,6 +45,7 @@ pub async fn status(session: &Session) -> Result {
             let ledger = format!("{} open goals, {} open drafts", ledger.open_goals, ledger.open_drafts);
             text += &format!("Project  {place}\nReviews  {reviews}\nTasks    {tasks}\nLedger   {ledger}\n");
         }
+        text.extend(reply.gate_off.iter().map(|off| format!("Gate off {}\n", cell(off.to_string()))));
         text
     })?;
     status.problem.or(status.store.problem).map_or(Ok(()), Err)
@@ -67,11 +68,12 @@ pub async fn inbox(session: &Session, reach: Reach) -> Result {
             ("Waiting for any reviewer", &reply.claimable),
         ];
         let filled = sections.into_iter().filter(|(_, entries)| !entries.is_empty());
-        let text: String = filled
-            .map(|(heading, entries)| {
-                format!("{heading}:\n{}\n", entries.iter().map(describe_entry).collect::<String>())
-            })
-            .collect();
+        let gate_off =
+            reply.gate_off.iter().map(|off| format!("The commit gate is off. {}\n\n", cell(off.to_string())));
+        let lists = filled.map(|(heading, entries)| {
+            format!("{heading}:\n{}\n", entries.iter().map(describe_entry).collect::<String>())
+        });
+        let text: String = gate_off.chain(lists).collect();
         if text.is_empty() { "Nothing needs you.".into() } else { text }
     })
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use clap::Subcommand;
 use docket_engine::base::failure::{At, Failure, Result, quoted};
 use docket_engine::replies;
+use docket_engine::service::gate_state::{self, GateOff};
 use docket_engine::service::recovery::{self, Diagnosis, Salvaged, Staged};
 use docket_engine::service::{broker, rules};
 use serde_json::json;
@@ -85,6 +86,7 @@ replies! {
         store: Diagnosis,
         /// None if the project here or its policy cannot be used.
         project: Option<String>,
+        gate_off?: Vec<GateOff>,
     }
 
     struct Installed {
@@ -100,7 +102,7 @@ fn largest(parts: &[recovery::Part]) -> String {
     shown.collect::<Vec<_>>().join(", ")
 }
 
-fn describe(Checkup { store, project }: &Checkup) -> String {
+fn describe(Checkup { store, project, gate_off }: &Checkup) -> String {
     let (health, line) = (&store.health, |label: &str, text: String| format!("{label:10} {}\n", cell(text)));
     let mut text = line("Store", format!("{} ({} bytes)", store.store, cell_or_dash(&store.bytes)));
     text += &line("Integrity", health.integrity.into());
@@ -128,6 +130,7 @@ fn describe(Checkup { store, project }: &Checkup) -> String {
         text.extend((!parts.is_empty()).then(|| line(label, largest(parts))));
     }
     text += &line("Project", cell_or_dash(project));
+    text.extend(gate_off.iter().map(|off| line("Gate off", off.to_string())));
     text += &line("Tools", format!("SQLite {}, {}", store.sqlite, cell_or_dash(&store.git)));
     text.extend(store.backups.iter().map(|backup| line("Backup", format!("{}  {}", backup.taken_at, backup.file))));
     text
@@ -137,13 +140,18 @@ async fn doctor(session: &Session) -> Result {
     let checking = Progress::start("Checking the store");
     let store = recovery::doctor(&session.docket).await;
     drop(checking);
+    let call = session.here().await;
+    let gate_off = if let Ok(call) = &call { gate_state::here(call).await } else { vec![] };
     let project = async {
-        let call = session.here().await?;
+        let call = call?;
         rules::settings(&call).await.map(|_| call.project().name.clone())
     };
     let (project, failure) = (project.await, store.failure.clone());
-    session.show(&Checkup { store, project: project.clone().ok() }, describe)?;
-    failure.map_or(project.map(drop), Err)
+    let unguarded = gate_off
+        .first()
+        .map(|off| Failure::new("gate_off", format!("The commit gate is off in {}.", off.worktree), off.fix.clone()));
+    session.show(&Checkup { store, project: project.clone().ok(), gate_off }, describe)?;
+    failure.or(project.err()).or(unguarded).map_or(Ok(()), Err)
 }
 
 fn install(session: &Session, staged: &Staged, salvaged: Option<Salvaged>, done: &str) -> Result {

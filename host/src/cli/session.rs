@@ -16,7 +16,7 @@ use super::output;
 /// No policy gives this role a command, so it can only read.
 const READER: &str = "onlooker";
 
-fn is_inside_agent() -> bool {
+pub fn is_inside_agent() -> bool {
     AGENT_MARKERS.iter().any(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()))
 }
 

@@ -95,3 +95,27 @@ impl Drop for Progress {
         self.0.finish_and_clear();
     }
 }
+
+/// The terminal itself. A hook's input is git's, and a hook manager may hold its output back.
+fn own_terminal() -> std::io::Result<std::fs::File> {
+    std::fs::File::options().write(true).open(docket_engine::base::platform::TERMINAL)
+}
+
+/// Whether someone could be asked a question.
+pub fn is_attended() -> bool {
+    std::io::stderr().is_terminal() && own_terminal().is_ok()
+}
+
+/// Asks for one key, which is yes only if it is `y`.
+pub async fn confirm_with_key(question: String) -> Result<bool> {
+    let ask = move || {
+        let mut terminal = own_terminal()?;
+        terminal.write_all(question.as_bytes())?;
+        // An Enter may be left from an earlier answer.
+        let mut keys = std::iter::repeat_with(|| console::Term::stderr().read_key());
+        let key = keys.find(|key| !matches!(key, Ok(console::Key::Enter))).transpose()?;
+        let is_yes = matches!(key, Some(console::Key::Char('y' | 'Y')));
+        writeln!(terminal, "{}", if is_yes { "y" } else { "n" }).map(|()| is_yes)
+    };
+    Ok(tokio::task::spawn_blocking(ask).await?.unwrap_or(false))
+}

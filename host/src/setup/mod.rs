@@ -4,6 +4,7 @@ mod clients;
 mod edit;
 mod generated;
 mod git_hooks;
+mod hook_managers;
 mod json;
 mod plan;
 mod record;
@@ -20,6 +21,7 @@ use docket_engine::service::Project;
 use docket_engine::service::projects::Place;
 use edit::{Edit, Piece, Want};
 pub use generated::{branch_tips, generated_blobs};
+pub use git_hooks::update_index;
 pub use plan::Plan;
 use serde_json::json;
 

@@ -22,7 +22,8 @@ pub struct File {
     /// None once nothing of init's is left in the file.
     pub(super) record: Option<Record>,
     pub(super) directories: Vec<PathBuf>,
-    pub(super) is_hook: bool,
+    /// It is to be made executable.
+    pub(super) needs_mode: bool,
     /// A rename to make first, from and to.
     pub(super) moves: Option<(PathBuf, PathBuf)>,
 }
@@ -31,6 +32,8 @@ pub struct File {
 pub struct Plan {
     pub files: Vec<File>,
     pub warnings: Vec<String>,
+    /// Files that git ignores, and that every worktree needs all the same.
+    pub(super) to_track: Vec<PathBuf>,
 }
 
 pub fn refusal(path: &Path, cause: impl std::fmt::Display) -> Failure {
@@ -95,7 +98,7 @@ impl File {
             }
         };
         let mut file =
-            Self { old, new: before.clone(), record: None, directories: vec![], is_hook: false, moves: None, path };
+            Self { old, new: before.clone(), record: None, directories: vec![], needs_mode: false, moves: None, path };
         file.directories = match &record {
             Some(record) => record.directories.clone(),
             // Git keeps no empty directory, so a clone has these only for their files.
@@ -127,14 +130,14 @@ impl File {
 
     /// A hook of init's own where there is no file, or where `moves` takes the present one away.
     pub(super) fn hook(path: PathBuf, new: Option<String>, moves: Option<(PathBuf, PathBuf)>) -> Self {
-        Self { path, old: None, new, record: None, directories: vec![], is_hook: true, moves }
+        Self { path, old: None, needs_mode: new.is_some(), new, record: None, directories: vec![], moves }
     }
 
     /// None if it stays as it is.
     pub fn action(&self) -> Option<&'static str> {
         match (&self.old, &self.new) {
             _ if self.moves.is_some() => Some("update"),
-            (old, new) if old == new => None,
+            (old, new) if old == new => self.needs_mode.then_some("update"),
             (None, _) => Some("create"),
             (_, None) => Some("delete"),
             _ => Some("update"),
@@ -153,9 +156,9 @@ impl File {
         }
         if self.old != self.new {
             put(&self.path, self.new.as_deref())?;
-            if self.is_hook && self.old.is_none() {
-                platform::make_executable(&self.path).at(&self.path)?;
-            }
+        }
+        if self.needs_mode {
+            platform::make_executable(&self.path).at(&self.path)?;
         }
         Ok(())
     }

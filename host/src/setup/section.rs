@@ -10,8 +10,16 @@ pub struct Section {
     pub begin: &'static str,
     pub end: &'static str,
     pub text: String,
-    /// It goes right under the `#!` line, rather than at the end.
-    pub is_script: bool,
+    pub position: Position,
+}
+
+/// Where a section goes in a file that lacks it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Position {
+    /// Right under the `#!` line, which a new file gets too.
+    Script,
+    AfterLines(usize),
+    End,
 }
 
 pub const SHEBANG: &str = "#!/bin/sh\n";
@@ -32,16 +40,20 @@ impl Section {
     }
 
     pub fn add(&self, text: &str) -> Edited {
-        let own = &self.text;
+        let (own, is_script) = (&self.text, self.position == Position::Script);
         Ok(match self.find(text)? {
             Some(old) if text[old.clone()].lines().eq(own.lines()) => text.into(),
             Some(old) => [&text[..old.start], own, &text[old.end..]].concat(),
-            None if self.is_script && text.is_empty() => [SHEBANG, own].concat(),
-            None if self.is_script && text.starts_with("#!") => {
+            None if let Position::AfterLines(count) = self.position => {
+                let (above, below) = text.split_at(text.split_inclusive('\n').take(count).map(str::len).sum());
+                [above, if above.is_empty() || above.ends_with('\n') { "" } else { "\n" }, own, below].concat()
+            }
+            None if is_script && text.is_empty() => [SHEBANG, own].concat(),
+            None if is_script && text.starts_with("#!") => {
                 let (shebang, rest) = text.split_once('\n').unwrap_or((text, ""));
                 format!("{shebang}\n{own}{rest}")
             }
-            None if self.is_script || text.is_empty() => [own, text].concat(),
+            None if is_script || text.is_empty() => [own, text].concat(),
             None if text.ends_with('\n') => format!("{text}\n{own}"),
             // Ending without a newline too lets `strip` give back the very text.
             None => format!("{text}\n\n{}", own.trim_end()),
@@ -52,9 +64,9 @@ impl Section {
         let Some(own) = self.find(text)? else { return Ok(text.into()) };
         let (above, below) = (&text[..own.start], &text[own.end..]);
         Ok(match above.strip_suffix("\n\n") {
-            _ if self.is_script && above == SHEBANG && below.is_empty() => String::new(),
-            Some(above) if !self.is_script && !text[own].ends_with('\n') => above.into(),
-            Some(above) if !self.is_script => format!("{above}\n{below}"),
+            _ if self.position == Position::Script && above == SHEBANG && below.is_empty() => String::new(),
+            Some(above) if self.position == Position::End && !text[own].ends_with('\n') => above.into(),
+            Some(above) if self.position == Position::End => format!("{above}\n{below}"),
             _ => [above, below].concat(),
         })
     }

@@ -5,7 +5,7 @@ use docket_engine::base::text::BYTE_ORDER_MARK;
 use docket_engine::service::prompts;
 
 use super::Reviewer;
-use super::section::Section;
+use super::section::{Position, Section};
 
 const BEGIN: &str = "<!-- docket:begin";
 const END: &str = "<!-- docket:end -->";
@@ -37,13 +37,13 @@ Changes here are reviewed through the `docket` MCP server.
 - Call `inbox` first, and after losing context. Finish what is yours before you start more.
 - Before you commit, call `create_review` with an `intent` and `from_git: \"worktree\"`. You cannot review your own change.
 - {review}
-- Commit exactly what was approved, then call `close_review`. Never skip the git hooks.
+- Commit exactly what was approved. Never skip the git hooks, which close its review.
 - Keep goals, decisions and evidence with the ledger tools. Do not edit `.docket/` by hand.
 {END}
 ",
         reviewer.name()
     );
-    Section { begin: BEGIN, end: END, text, is_script: false }
+    Section { begin: BEGIN, end: END, text, position: Position::End }
 }
 
 /// The choice that a file's section records.

@@ -106,12 +106,13 @@ fn an_approval_is_spent_by_its_commit_and_only_while_that_exists() {
     shop.commit().ok();
     let spender = shop.git("rev-parse --short=10 HEAD").ok();
 
-    shop.git("revert --no-edit HEAD").ok();
-    shop.follow(&shop.push().failed());
+    shop.follow(&shop.git("revert --no-edit HEAD").failed());
+    shop.commit().ok();
     shop.push().ok();
     shop.stage("list.txt", "one\n2\nthree\n");
     says(&shop.commit().failed(), &[&first, "spent", spender.trim()]);
-    shop.git("commit --no-verify -m Again").ok();
+    says(&shop.git("commit --no-verify -m Again").failed(), &["spent"]);
+    shop.unhooked("commit -m Again").ok();
     says(&shop.push().failed(), &["spent"]);
     let second = shop.approve("HEAD");
     shop.push().ok();
@@ -131,7 +132,7 @@ fn a_review_of_a_commit_made_long_before_it_is_spent_too() {
         let mut shop = Shop::new();
         let commit_at = |shop: &Shop, content: &str, date: &str| {
             shop.stage("list.txt", content);
-            let mut git = shop.git_command(shop.repo.path(), &["commit", "--no-verify", "-m", "Dated"]);
+            let mut git = shop.git_command(shop.repo.path(), &["-c", "core.hooksPath=/dev/null", "commit", "-m", "Dated"]);
             Run::of(git.env("GIT_AUTHOR_DATE", date).env("GIT_COMMITTER_DATE", date)).ok();
         };
         commit_at(&shop, "one\n2\nthree\n", "2020-01-01 00:00");

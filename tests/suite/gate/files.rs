@@ -73,9 +73,10 @@ fn every_worktree_has_the_gate_and_the_approvals() {
     let mut shop = Shop::new();
     let other = shop.repo.worktree("other");
     other.write("list.txt", "one\n2\nthree\n");
-    shop.git_in(other.path(), &["commit", "-a", "-m", "There"]).failed();
-    shop.approve_with(json!({"diff": edit("2")}));
     shop.git_in(other.path(), &["commit", "-a", "-m", "There"]).ok();
+    shop.git_in(other.path(), &["push", "origin", "HEAD"]).failed();
+    shop.approve_with(json!({"diff": edit("2")}));
+    shop.git_in(other.path(), &["push", "origin", "HEAD"]).ok();
     shop.git("merge --no-ff other").ok();
     shop.push().ok();
 }

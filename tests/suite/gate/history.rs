@@ -86,7 +86,8 @@ fn a_merge_needs_a_review_only_for_its_commits_and_what_git_did_not_do_itself() 
     shop.follow(&refusal);
     shop.stage("list.txt", "slipped in\n");
     assert_eq!(shop.refused(&[]), json!({"list.txt": "unreviewed"}));
-    shop.git("commit --no-verify --no-edit").ok();
+    shop.git("commit --no-verify --no-edit").failed();
+    shop.unhooked("commit --no-edit").ok();
     assert_eq!(shop.refused(&["HEAD"]), json!({"list.txt": "unreviewed"}));
     shop.git("reset --hard HEAD^").ok();
     shop.git("merge topic").ok();

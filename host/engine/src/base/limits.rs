@@ -77,9 +77,25 @@ pub const HOOK_TEXT_CHARACTERS: usize = 120;
 pub const STOP_REMINDERS: u32 = 3;
 
 pub const GATE_REVIEWS_PER_FILE: usize = 500;
-pub const GATE_CHAIN_STEPS: usize = 64;
-/// How much the gate may patch while it looks for a chain of approvals for one file.
-pub const GATE_SEARCH_BYTES: usize = 256 * MIB;
+/// An older override of a file holds only for its exact blobs.
+pub const GATE_OVERRIDES_PATCHED: usize = 8;
+/// How far back to look for the commit that spent an approval whose base is not known.
+pub const GATE_COMMITS_WITHOUT_BASE: usize = 500;
+/// What the search for one file's chain may patch, beyond three tries of each approval that could be in it.
+pub const GATE_SEARCH_BYTES: usize = 4 * MIB;
+
+/// How many commits of a review's files are read to see that it is committed, and how many by more than their blobs.
+pub const CLOSING_COMMITS: usize = 1000;
+pub const CLOSING_COMMITS_PATCHED: usize = 32;
+/// After these, git goes on and the reviews are left for the next commit or push.
+pub const CLOSING_SEARCH: Duration = Duration::from_millis(500);
+pub const CLOSING_LOCK_WAIT: Duration = Duration::from_millis(50);
+pub const CLOSING_WRITE: Duration = Duration::from_secs(1);
+/// On each side of a commit, in looking for the branch that was approved as a whole.
+pub const WHY_COMMITS_AROUND: usize = 200;
+pub const WHY_SEARCH: Duration = Duration::from_secs(2);
+/// How many commits `docket why FILE` goes back.
+pub const COMMITS_EXPLAINED: usize = 5;
 
 pub const AGENTS_PER_RUNNER: i64 = 64;
 pub const AGENT_LOG_BYTES: usize = 5 * MIB;

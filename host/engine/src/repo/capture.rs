@@ -60,11 +60,11 @@ async fn require_commit(tree: &Path, revision: &str) -> Result<String> {
 }
 
 async fn range_ends(tree: &Path, range: &str) -> Result<(String, String)> {
-    if let Some((from, to)) = range.split_once("...") {
-        let (from, to) = (require_commit(tree, from).await?, require_commit(tree, to).await?);
-        Ok((Git::at(tree).args(["merge-base", &from, &to]).text().await?, to))
-    } else if let Some((from, to)) = range.split_once("..") {
-        tokio::try_join!(require_commit(tree, from), require_commit(tree, to))
+    if let Some((from, to)) = range.split_once("...").or_else(|| range.split_once("..")) {
+        let (from, to) = tokio::try_join!(require_commit(tree, from), require_commit(tree, to))?;
+        // From where they part, or the diff would undo all that `from` has gained since.
+        let fork = Git::at(tree).args(["merge-base", &from, &to]).also_accepting(1).text().await?;
+        Ok((if fork.is_empty() { from } else { fork }, to))
     } else {
         let commit = require_commit(tree, range.trim_end_matches("^!")).await?;
         Ok((commit_or_empty_tree(tree, &format!("{commit}^")).await?, commit))

@@ -1,10 +1,11 @@
 //! The user's repository: making and trying diffs, the runner's branches, and the commit gate.
 
+pub(crate) mod blame;
 pub(crate) mod branches;
 mod capture;
 pub mod gate;
 mod git;
-pub mod hook_scripts;
+pub mod hooks;
 pub mod secrets;
 mod trial;
 

@@ -235,6 +235,15 @@ impl Policy {
         if answers.len() == values.len() { Ok(answers) } else { Err(failed("it gave the wrong number of answers")) }
     }
 
+    /// Like `classify`. The built-in policy answers for the values that a user's policy does not know.
+    pub fn classify_or_default(&self, settings: &[Attribute], topic: &str, values: &[String]) -> Result<Vec<String>> {
+        let answers = self.classify(settings, topic, values)?;
+        let Origin::User(built_in) = &self.origin else { return Ok(answers) };
+        let choose =
+            |((answer, default), value): ((String, String), &String)| if answer == *value { default } else { answer };
+        Ok(answers.into_iter().zip(built_in.classify(&[], topic, values)?).zip(values).map(choose).collect())
+    }
+
     /// Where a user's policy fails or does not know the word, the built-in one answers.
     pub fn means(&self, settings: &[Attribute], word: &str, meaning: Meaning) -> bool {
         let (topic, wanted) = meaning.spelling();

@@ -1,13 +1,14 @@
 //! What a caller holds and what awaits it, and events as they happen.
 
 use super::call::Call;
+use super::gate_state::{self, GateOff};
 use super::inputs::Timeout;
 use super::records::Headline;
 use super::tasks::Decision;
 use super::waiters::{Subscription, Topic};
 use crate::base::failure::Result;
 use crate::base::{clock, limits};
-use crate::model::{Actor, Body, Kind};
+use crate::model::{Actor, Body, HUMAN, Kind};
 use crate::replies;
 use crate::store::{Filter, Logged, Order, Stored, View};
 
@@ -53,6 +54,8 @@ replies! {
         holding: Vec<InboxEntry>,
         awaiting: Vec<InboxEntry>,
         claimable: Vec<InboxEntry>,
+        /// Only the human is told.
+        gate_off?: Vec<GateOff>,
         more?: Option<&'static str>,
         timed_out?: bool,
         next?: Option<&'static str>,
@@ -136,7 +139,17 @@ pub async fn read(call: Call, ReadInbox { wait, since, timeout_s }: ReadInbox) -
             let is_cut = lists.iter().any(|list| list.len() > SHOWN);
             let more = is_cut.then_some("Only the newest 50 are shown. Finish some, or use the list tools.");
             let next = wait.timed_out.then_some("Nothing is new yet. Call inbox with wait again.");
-            return Ok(Inbox { since: head, holding, awaiting, claimable, more, timed_out: wait.timed_out, next });
+            let gate_off = if call.actor.role == HUMAN { gate_state::in_scope(&call).await } else { vec![] };
+            return Ok(Inbox {
+                since: head,
+                holding,
+                awaiting,
+                claimable,
+                gate_off,
+                more,
+                timed_out: wait.timed_out,
+                next,
+            });
         }
     }
 }

@@ -5,10 +5,12 @@
 pub mod broker;
 mod call;
 mod claiming;
+mod committed;
 pub mod custom;
 pub mod directories;
 mod docket;
 pub mod gate;
+pub mod gate_state;
 pub mod identity;
 pub mod inbox;
 mod inputs;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::call::{Call, Request};
 use super::docket::Docket;
+use super::gate_state::{self, GateOff};
 use crate::base::failure::{Failure, Result, STORE_CORRUPT};
 use crate::base::{clock, sqlite};
 use crate::model::Kind;
@@ -59,6 +60,7 @@ replies! {
         #[serde(flatten)]
         work: Option<OpenWork>,
         problem?: Option<Failure>,
+        gate_off?: Vec<GateOff>,
         store: StoreHealth,
     }
 
@@ -112,7 +114,9 @@ fn open_work(call: &Call, view: &View) -> Result<OpenWork> {
 pub async fn status(request: Request, (): ()) -> Result<Status> {
     let (docket, actor) = (request.docket.clone(), request.actor.clone());
     docket.store.refresh();
-    let (work, problem) = match request.enter().await.and_then(|call| call.peek(|view| open_work(&call, view))) {
+    let call = request.enter().await;
+    let gate_off = if let Ok(call) = &call { gate_state::here(call).await } else { vec![] };
+    let (work, problem) = match call.and_then(|call| call.peek(|view| open_work(&call, view))) {
         Ok(work) => (Some(work), None),
         Err(failure) if failure.is(STORE_CORRUPT) => (None, None),
         Err(failure) if sqlite::is_unwritable(&failure) || docket.store.ready().await.is_err() => (None, Some(failure)),
@@ -120,7 +124,7 @@ pub async fn status(request: Request, (): ()) -> Result<Status> {
     };
     docket.store.settle().await;
     let you = You { id: actor.party.id, name: actor.alias, role: actor.role, known_by: actor.party.known_by };
-    Ok(Status { version: env!("CARGO_PKG_VERSION"), you, work, problem, store: probed_health(&docket) })
+    Ok(Status { version: env!("CARGO_PKG_VERSION"), you, work, problem, gate_off, store: probed_health(&docket) })
 }
 
 /// Opens the store afresh and checks it again.

@@ -1,6 +1,7 @@
 //! The records behind a change: goal, task, review, verdicts and evidence.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use serde::Serialize;
 use serde_json::Value;
@@ -12,7 +13,8 @@ use crate::base::failure::Result;
 use crate::base::{clock, limits};
 use crate::model::{Body, Kind};
 use crate::replies;
-use crate::repo::gate::{Finding, Overridden, Target};
+use crate::repo::blame::Place;
+use crate::repo::gate::{Finding, Overridden, Target, enclosing_ranges};
 use crate::store::{RecordName, Stored, View};
 
 replies! {
@@ -36,12 +38,27 @@ replies! {
         commit: Option<String>,
         /// False for one that the gate does not apply to.
         held: bool,
+        /// The range that it is in, if it passes only by the net change of that.
+        approved_within?: Option<String>,
         files: Vec<Finding>,
         overrides: Vec<Overridden>,
     }
 
+    struct ExplainedFile {
+        /// From the repository's root.
+        file: String,
+        line?: Option<u32>,
+        /// The line, or some change to the file, is in no commit yet.
+        uncommitted: bool,
+        /// For a whole file: those that last changed it, newest first.
+        commits?: Option<Vec<ExplainedCommit>>,
+        has_older?: bool,
+    }
+
     #[derive(Default)]
     struct Explanation {
+        #[serde(flatten)]
+        file: Option<ExplainedFile>,
         #[serde(flatten)]
         commit: Option<ExplainedCommit>,
         goals: Vec<Explained>,
@@ -148,19 +165,102 @@ pub async fn of_record(call: &Call, id: &str, may_be_short: bool) -> Result<Opti
     call.read(move |view| view.look_up(&name)?.map(|stored| chain(view, vec![stored])).transpose()).await
 }
 
-pub async fn of_commit(gate: &CommitGate, name: &str) -> Result<Explanation> {
-    let report = gate.check(Target::Commit(name.into())).await?;
-    let reviews: BTreeSet<_> = report.files.iter().flat_map(|file| file.reviews.clone()).collect();
+/// Lets the `files` that `commit` does not pass with rest on a range around it that passes as a whole, and returns that.
+async fn credit_to_range(gate: &CommitGate, commit: &str, files: &mut [Finding]) -> Result<Option<String>> {
+    if files.iter().all(|file| file.passes) {
+        return Ok(None);
+    }
+    let (root, areas, commit) = (gate.root.clone(), gate.areas.clone(), commit.to_owned());
+    let guess = move |view: &View| enclosing_ranges(view, root, &areas, &commit);
+    for range in gate.call.docket.store.read(&gate.scope(), guess).await? {
+        let report = gate.check(Target::Range(range.clone())).await?;
+        let net: Vec<_> = report.files.iter().filter(|file| file.as_a_whole).collect();
+        if !report.passes() || net.is_empty() {
+            continue;
+        }
+        for file in files.iter_mut().filter(|file| !file.passes) {
+            let own = net.iter().find(|whole| whole.path == file.path);
+            let grounds = own.map_or(&net[..], std::slice::from_ref);
+            file.let_pass(own.map_or("undone", |own| own.status));
+            file.as_a_whole = true;
+            file.overrides = own.map(|own| own.overrides.clone()).unwrap_or_default();
+            file.reviews =
+                BTreeSet::from_iter(grounds.iter().flat_map(|whole| whole.reviews.clone())).into_iter().collect();
+        }
+        return Ok(Some(range));
+    }
+    Ok(None)
+}
+
+/// What the files of a commit that are `wanted` rest on.
+async fn examine(gate: &CommitGate, name: &str, wanted: impl Fn(&str) -> bool) -> Result<ExplainedCommit> {
+    let mut report = gate.check(Target::Commit(name.into())).await?;
+    report.files.retain(|file| wanted(&file.path));
+    let approved_within = credit_to_range(gate, report.commit.as_deref().unwrap_or(name), &mut report.files).await?;
     let mut overrides = vec![];
     for given in report.files.iter().flat_map(|file| &file.overrides).chain(&report.ledger_override) {
         if !overrides.contains(given) {
             overrides.push(given.clone());
         }
     }
-    let commit =
-        Some(ExplainedCommit { commit: report.commit, held: report.commits > 0, files: report.files, overrides });
+    Ok(ExplainedCommit {
+        commit: report.commit,
+        held: report.commits > 0,
+        approved_within,
+        files: report.files,
+        overrides,
+    })
+}
+
+async fn records_behind(gate: &CommitGate, commits: &[ExplainedCommit]) -> Result<Explanation> {
+    let files = commits.iter().flat_map(|commit| &commit.files);
+    let reviews: BTreeSet<_> = files.flat_map(|file| file.reviews.clone()).collect();
     let read = move |view: &View| {
         chain(view, reviews.iter().filter_map(|id| view.item(id).transpose()).collect::<Result<_>>()?)
     };
-    Ok(Explanation { commit, ..gate.call.docket.store.read(&gate.scope(), read).await? })
+    gate.call.docket.store.read(&gate.scope(), read).await
+}
+
+async fn of_files_in(gate: &CommitGate, name: &str, wanted: impl Fn(&str) -> bool) -> Result<Explanation> {
+    let commit = examine(gate, name, wanted).await?;
+    let records = records_behind(gate, std::slice::from_ref(&commit)).await?;
+    Ok(Explanation { commit: Some(commit), ..records })
+}
+
+pub async fn of_commit(gate: &CommitGate, name: &str) -> Result<Explanation> {
+    of_files_in(gate, name, |_| true).await
+}
+
+async fn of_whole_file(gate: &CommitGate, place: Place<'_>) -> Result<Explanation> {
+    let (last, mut commits) = (place.last_commits(limits::COMMITS_EXPLAINED + 1).await?, vec![]);
+    for commit in last.iter().take(limits::COMMITS_EXPLAINED) {
+        commits.push(examine(gate, commit, |path| place.has(path)).await?);
+    }
+    let (records, uncommitted) = (records_behind(gate, &commits).await?, place.has_uncommitted_changes().await?);
+    let has_older = last.len() > commits.len();
+    let file = ExplainedFile { file: place.path, line: None, uncommitted, commits: Some(commits), has_older };
+    Ok(Explanation { file: Some(file), ..records })
+}
+
+async fn of_line(gate: &CommitGate, place: Place<'_>, line: u32) -> Result<Explanation> {
+    let explanation = match place.blame(line).await? {
+        Some(blamed) => of_files_in(gate, &blamed.commit, |path| path == blamed.path).await?,
+        None => Explanation::default(),
+    };
+    let uncommitted = explanation.commit.is_none();
+    let file = ExplainedFile { file: place.path, line: Some(line), uncommitted, commits: None, has_older: false };
+    Ok(Explanation { file: Some(file), ..explanation })
+}
+
+/// `name` is `FILE` or else `FILE:LINE`, from `directory`. None if there is no such file, and never was.
+pub async fn of_file(gate: &CommitGate, directory: &Path, name: &str) -> Result<Option<Explanation>> {
+    let root = &gate.root;
+    if let Some(place) = Place::find(root, directory, name).await? {
+        return of_whole_file(gate, place).await.map(Some);
+    }
+    let Some((name, Ok(line))) = name.rsplit_once(':').map(|(name, line)| (name, line.parse())) else {
+        return Ok(None);
+    };
+    let Some(place) = Place::find(root, directory, name).await? else { return Ok(None) };
+    of_line(gate, place, line).await.map(Some)
 }

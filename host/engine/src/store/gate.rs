@@ -30,6 +30,17 @@ pub struct Override {
     pub at: u64,
     pub actor: String,
     pub reason: String,
+    /// The commit that the change was made on.
+    pub base: Option<String>,
+}
+
+/// A repository as `docket init` found it.
+#[derive(Default)]
+pub struct Baseline {
+    /// Its tips. They and their ancestors are free from the gate.
+    pub commits: Vec<String>,
+    /// Its branch, if it had none of the usual default branches.
+    pub branch: Option<String>,
 }
 
 /// The patch of a review that is approved or may yet be.
@@ -50,11 +61,15 @@ impl View<'_> {
         Ok([ProjectArea { project, directory: String::new() }].into_iter().chain(nested).collect())
     }
 
-    /// The tips from the first `docket init` in any of them, so that a later one frees nothing.
-    pub fn gate_baseline(&self, areas: &[ProjectArea]) -> Result<Vec<String>> {
+    /// From the first `docket init` in any of them, so that a later one frees nothing. None while the gate is not
+    /// meant to be installed.
+    pub fn gate_baseline(&self, areas: &[ProjectArea]) -> Result<Option<Baseline>> {
         let projects: Vec<_> = areas.iter().map(|area| area.project).collect();
-        let sql = "SELECT commits FROM baselines WHERE project IN (SELECT value FROM json_each(?)) ORDER BY key";
-        Ok(self.row(sql, [to_json(&projects)], |row| Ok(row.get::<_, Json<_>>(0)?.0))?.unwrap_or_default())
+        let sql =
+            "SELECT commits, branch FROM baselines WHERE project IN (SELECT value FROM json_each(?)) ORDER BY key";
+        self.row(sql, [to_json(&projects)], |row| {
+            Ok(Baseline { commits: row.get::<_, Json<_>>(0)?.0, branch: row.get(1)? })
+        })
     }
 
     /// The keys of the newest reviews that touch a path, and that are approved or open.
@@ -71,11 +86,10 @@ impl View<'_> {
 
     /// Newest first.
     pub fn overrides(&self, project: i64, path: &str, limit: usize) -> Result<Vec<Override>> {
-        let sql =
-            "SELECT path, old, new, at, actor, reason FROM overrides WHERE project = ? AND path = ? ORDER BY key DESC";
+        let sql = "SELECT path, old, new, at, actor, reason, base FROM overrides WHERE project = ? AND path = ? ORDER BY key DESC";
         self.first_rows(limit, sql, params![project, path], |row| {
-            let (path, before, after, at, actor, reason) = row.try_into()?;
-            Ok(Override { path, before, after, at, actor, reason })
+            let (path, before, after, at, actor, reason, base) = row.try_into()?;
+            Ok(Override { path, before, after, at, actor, reason, base })
         })
     }
 }
@@ -86,16 +100,20 @@ impl Tx<'_> {
         self.run("INSERT OR IGNORE INTO generated VALUES (?, ?, ?)", params![project, path, blob_id]).map(drop)
     }
 
-    /// Frees these commits and their ancestors from the gate. Only a project's first call counts.
-    pub fn set_gate_baseline(&self, project: i64, commit_ids: &[String]) -> Result {
-        self.run("INSERT OR IGNORE INTO baselines VALUES (NULL, ?, ?)", params![project, to_json(&commit_ids)])
+    /// Only a project's first call counts.
+    pub fn set_gate_baseline(&self, project: i64, Baseline { commits, branch }: &Baseline) -> Result {
+        self.run("INSERT OR IGNORE INTO baselines VALUES (NULL, ?, ?, ?)", params![project, to_json(commits), branch])
             .map(drop)
     }
 
+    pub fn end_gate_baseline(&self, project: i64) -> Result {
+        self.run("DELETE FROM baselines WHERE project = ?", [project]).map(drop)
+    }
+
     pub fn add_override(&self, project: i64, given: &Override) -> Result {
-        let Override { path, before, after, at, actor, reason } = given;
-        let sql = "INSERT INTO overrides VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)";
-        self.run(sql, params![project, path, before, after, at, actor, reason]).map(drop)
+        let Override { path, before, after, at, actor, reason, base } = given;
+        let sql = "INSERT INTO overrides VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)";
+        self.run(sql, params![project, path, before, after, at, actor, reason, base]).map(drop)
     }
 
     pub(super) fn update_review_paths(&self, old: Option<&Stored>, new: &Stored) -> Result {

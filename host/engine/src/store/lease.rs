@@ -69,10 +69,14 @@ impl Lease {
         self.foreign_holder()?.map_or(Ok(()), |holder| Err(self.refusal("holds the writer lease", holder)))
     }
 
+    pub fn write_lock_holder(&self) -> Option<u32> {
+        platform::write_lock_holder(&self.home.join("docket.db-shm"))
+    }
+
     /// The refusal for a write that outlasted its wait for SQLite's lock.
     pub fn timed_out(&self) -> Failure {
         self.require_free().err().unwrap_or_else(|| {
-            let pid = platform::write_lock_holder(&self.home.join("docket.db-shm"));
+            let pid = self.write_lock_holder();
             let held = format!("has held the write lock for over {} s", limits::WRITE_LOCK_WAIT.as_secs());
             self.refusal(&held, LeaseHolder { pid, command: pid.and_then(platform::command_of) })
         })

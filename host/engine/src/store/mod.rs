@@ -38,7 +38,7 @@ pub use agents::{Agent, AgentAction, Runner, Stage};
 pub use blobs::Blob;
 pub use callers::{Receipt, Token};
 use connection::Pool;
-pub use gate::{Override, ProjectArea};
+pub use gate::{Baseline, Override, ProjectArea};
 use health::Health;
 pub use health::{FINDINGS_SHOWN, Integrity};
 pub use inputs::Input;
@@ -182,6 +182,11 @@ impl Store {
     /// The process that keeps this one from writing, if any.
     pub fn lease_holder(&self) -> Option<LeaseHolder> {
         self.shared.lease.foreign_holder().ok().flatten()
+    }
+
+    /// Whether some process has SQLite's write lock just now. False where the system does not tell.
+    pub fn is_being_written(&self) -> bool {
+        self.shared.lease.write_lock_holder().is_some()
     }
 
     /// Finishes queued writes and checkpoints the WAL.

@@ -2,6 +2,7 @@
 
 use docket_engine::base::text::inert;
 use docket_engine::model::{Kind, THE_HUMAN};
+use docket_engine::service::gate_state;
 use docket_engine::service::overview::{self, Card, NeedsYou};
 use maud::{Markup, html};
 
@@ -52,6 +53,7 @@ fn card(visit: &Visit, card: &Card) -> Markup {
 
 pub async fn page(visit: Visit) -> Page {
     let NeedsYou { awaiting, queue, whole_queue, is_unused } = overview::needs_you(&visit.call).await?;
+    let gate_off = gate_state::in_scope(&visit.call).await;
     let content = move |visit: &Visit| {
         let advice = match is_unused {
             true => "Run `docket init` in a repository to connect your agents, or `docket demo` to see Docket at work.",
@@ -60,7 +62,8 @@ pub async fn page(visit: Visit) -> Page {
         let body = html! {
             h1 { "Needs you" }
             div #awaiting data-live {
-                @if awaiting.is_empty() { (empty("Nothing needs you", advice)) }
+                @for off in &gate_off { section.card { p { strong { "The commit gate is off. " } (inert(&off.to_string())) } } }
+                @if awaiting.is_empty() && gate_off.is_empty() { (empty("Nothing needs you", advice)) }
                 @for awaited in &awaiting { section.card { (card(visit, awaited)) } }
             }
             div #queue data-live {

@@ -97,3 +97,6 @@ pub fn group_is_alive(leader: u32) -> bool {
     pid(leader).is_some_and(|leader| test_kill_process_group(leader).is_ok())
         && (cfg!(not(target_os = "linux")) || !super::family(&[leader]).is_empty())
 }
+
+/// The process's terminal, wherever its output goes.
+pub const TERMINAL: &str = "/dev/tty";

@@ -70,3 +70,5 @@ pub fn end_group(leader: u32, _kin: &[u32], _ending: super::Ending) {
 pub fn group_is_alive(_leader: u32) -> bool {
     false
 }
+
+pub const TERMINAL: &str = "CONOUT$";

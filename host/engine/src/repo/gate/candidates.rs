@@ -1,15 +1,15 @@
 //! What the store has that could let a file through.
 
-use std::borrow::Cow;
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::num::NonZero;
 use std::rc::Rc;
 
 use lru::LruCache;
 
-use super::patch;
-use super::repository::{File, REGULAR, Repository};
-use super::step::{Edit, Ground, Section, Step, Version};
+use super::repository::{EXECUTABLE, File, REGULAR, Repository};
+use super::section::{Section, Writer, has_crlf};
+use super::step::{Edit, Ground, Step};
+use super::steps::Steps;
 use crate::base::failure::Result;
 use crate::base::limits;
 use crate::base::text::BYTE_ORDER_MARK;
@@ -18,6 +18,8 @@ use crate::store::{ProjectArea, Stored, View};
 
 /// All of one file's, since the next file often has the same.
 const REVIEWS_KEPT: NonZero<usize> = NonZero::new(limits::GATE_REVIEWS_PER_FILE).unwrap();
+
+const PATHS_KEPT: NonZero<usize> = NonZero::new(1024).unwrap();
 
 struct Reviewed {
     stored: Rc<Stored>,
@@ -40,11 +42,19 @@ pub struct Candidates<'a> {
     /// The repository's own project comes first.
     areas: &'a [ProjectArea],
     reviews: RefCell<LruCache<i64, Option<Rc<Reviewed>>>>,
+    /// By path and depth.
+    steps: RefCell<LruCache<(String, usize), Rc<Steps>>>,
 }
 
 impl<'a> Candidates<'a> {
     pub fn new(view: &'a View<'a>, repository: &'a Repository, areas: &'a [ProjectArea]) -> Self {
-        Self { view, repository, areas, reviews: LruCache::new(REVIEWS_KEPT).into() }
+        Self {
+            view,
+            repository,
+            areas,
+            reviews: LruCache::new(REVIEWS_KEPT).into(),
+            steps: LruCache::new(PATHS_KEPT).into(),
+        }
     }
 
     fn reviewed(&self, key: i64) -> Result<Option<Rc<Reviewed>>> {
@@ -61,73 +71,84 @@ impl<'a> Candidates<'a> {
         Ok(reviewed)
     }
 
-    /// A diff typed against a CRLF checkout has line ends that git will not store.
-    fn as_staged<'t>(&self, text: &'t [u8], path: &str, goal: Option<&Version>) -> Result<Cow<'t, [u8]>> {
-        let has_crlf = |text: &[u8]| memchr::memchr_iter(b'\r', text).any(|at| text.get(at + 1) == Some(&b'\n'));
-        let loses_them = has_crlf(text)
-            && !goal.map_or(Ok(None), |goal| goal.content(self.repository))?.is_some_and(has_crlf)
-            && self.repository.normalizes_line_ends(path)?;
-        Ok(if loses_them { patch::with_unix_line_ends(text).into() } else { text.into() })
-    }
-
-    fn of_review(&self, Reviewed { stored, diff }: &Reviewed, path: &str, goal: Option<&Version>) -> Result<Vec<Step>> {
+    fn of_review(&self, Reviewed { stored, diff }: &Reviewed, path: &str) -> Result<Vec<Step>> {
         let files = stored.review().revision.patch.as_ref().map_or(&[][..], |patch| &patch.files);
-        let step = |from: &str, edit| Step {
-            ground: Ground::Review(stored.clone()),
-            from: from.into(),
-            to: path.into(),
-            edit,
-        };
+        let ground = Ground::Review(stored.clone());
         let (mut steps, mut sections, mut from) = (vec![], vec![], path);
         for file in files {
             if file.path == path {
                 let Some(text) = diff.get(file.start as usize..file.end as usize) else { return Ok(vec![]) };
+                let writer = match ground.base_commit() {
+                    Some(_) => Writer::Git,
+                    None if has_crlf(text) && self.repository.normalizes_line_ends(path)? => Writer::AuthorWithCrlf,
+                    None => Writer::Author,
+                };
                 from = file.old_path.as_deref().unwrap_or(from);
-                sections.extend(Section::all_of(file, &self.as_staged(text, path, goal)?));
+                sections.extend(Section::all_of(file, text, writer));
             } else if file.operation == "rename" && file.old_path.as_deref() == Some(path) {
-                steps.push(step(path, Edit::Vacate(file.path.clone())));
+                steps.push(Step::new(ground.clone(), path, path, Edit::Vacate(file.path.clone())));
             }
         }
-        steps.extend((!sections.is_empty()).then(|| step(from, Edit::Patch(sections))));
+        steps.extend((!sections.is_empty()).then(|| Step::new(ground, from, path, Edit::Patch(sections))));
         Ok(steps)
     }
 
-    fn ending_at(&self, path: &str, goal: Option<&Version>, depth: usize) -> Result<Vec<Step>> {
-        let step = |ground, edit| Step { ground, from: path.into(), to: path.into(), edit };
+    /// What the review with this key does to `path`.
+    pub fn of_one_review(&self, key: i64, path: &str) -> Result<Vec<Step>> {
+        self.reviewed(key)?.map_or(Ok(vec![]), |reviewed| self.of_review(&reviewed, path))
+    }
+
+    /// Each with a time, which is only a guess at the order in which to try them.
+    fn ending_at(&self, path: &str, depth: usize, commits: usize) -> Result<Vec<(u64, Step)>> {
         let mut steps = vec![];
         for area in self.areas.iter().filter(|area| area.inside(path).is_some()) {
+            let mut latest = 0;
             for key in self.view.reviews_of_path(area.project, path, depth)?.into_iter().rev() {
-                steps.extend(self.reviewed(key)?.map_or(Ok(vec![]), |reviewed| self.of_review(&reviewed, path, goal))?);
+                let Some(reviewed) = self.reviewed(key)? else { continue };
+                latest = reviewed.stored.item.created_at.max(latest);
+                steps.extend(self.of_review(&reviewed, path)?.into_iter().map(|step| (latest, step)));
             }
         }
         for area in self.areas {
-            steps.extend(
-                self.view
-                    .generated(area.project, path)?
-                    .into_iter()
-                    .map(|id| step(Ground::Generated, Edit::Write { id, mode_if_new: goal.map(|goal| goal.mode) })),
-            );
+            for id in self.view.generated(area.project, path)? {
+                let write =
+                    |mode_if_new| Step::new(Ground::Generated, path, path, Edit::Write { id: id.clone(), mode_if_new });
+                steps.extend([REGULAR, EXECUTABLE].map(|mode| (0, write(mode))));
+            }
         }
-        for given in self.view.overrides(self.areas[0].project, path, depth)? {
-            let [before, after] = [&given.before, &given.after].map(|file| File::parse(file).as_ref().map(Version::of));
-            steps.push(step(Ground::Override(given.into()), Edit::Swap { before, after }));
+        let mut latest = 0;
+        for (age, given) in self.view.overrides(self.areas[0].project, path, depth)?.into_iter().enumerate().rev() {
+            let [before, after] = [&given.before, &given.after].map(|file| File::parse(file));
+            let patch = (age < limits::GATE_OVERRIDES_PATCHED + commits).then(OnceCell::new);
+            latest = given.at.max(latest);
+            steps.push((
+                latest,
+                Step::new(Ground::Override(given.into()), path, path, Edit::Swap { before, after, patch }),
+            ));
         }
         Ok(steps)
     }
 
-    /// Oldest first: the steps of the newest `depth` reviews of `path`, and of each path that those move it from.
-    pub fn steps(&self, path: &str, goal: Option<&Version>, depth: usize) -> Result<Vec<Step>> {
+    /// The steps of the newest `depth` reviews of `path`, and of each path that those move it from, for checking
+    /// this many commits.
+    pub fn steps(&self, path: &str, depth: usize, commits: usize) -> Result<Rc<Steps>> {
+        let key = (path.to_owned(), depth);
+        if let Some(known) = self.steps.borrow_mut().get(&key) {
+            return Ok(known.clone());
+        }
         let (mut paths, mut steps, mut next) = (vec![path.to_owned()], vec![], 0);
         while let Some(path) = paths.get(next) {
-            for step in self.ending_at(path, goal, depth)? {
+            for (at, step) in self.ending_at(path, depth, commits)? {
                 if !paths.contains(&step.from) {
                     paths.push(step.from.clone());
                 }
-                steps.push(step);
+                steps.push((at, step));
             }
             next += 1;
         }
-        steps.sort_by_key(|step| step.ground.given_at());
+        steps.sort_by_key(|(at, _)| *at);
+        let steps = Rc::new(Steps::new(steps.into_iter().map(|(_, step)| step).collect()));
+        self.steps.borrow_mut().put(key, steps.clone());
         Ok(steps)
     }
 

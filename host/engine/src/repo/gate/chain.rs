@@ -1,18 +1,20 @@
 //! Finding the steps that lead from a file as it was to the file as it is.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 
+use super::lines::NetLines;
 use super::reach::Reach;
 use super::repository::Repository;
-use super::step::{Step, Version, same};
+use super::step::{Edit, Step};
+use super::steps::Steps;
+use super::version::{Version, lines_between, same};
 use crate::base::failure::Result;
 use crate::base::limits;
 
 /// A try costs its file's size, and at least this.
-const LEAST_COST: usize = 64 << 10;
-
-/// This many steps are quicker to try than to rule out.
-const FEW_STEPS: usize = 2;
+const LEAST_COST: usize = 4 << 10;
+/// These are tried even if their lines do not fit, as the base may have got part of one by another way.
+const NEWEST: usize = 4;
 
 #[derive(Clone)]
 pub struct State<'a> {
@@ -20,11 +22,14 @@ pub struct State<'a> {
     pub version: Option<Version>,
 }
 
-/// A step, and the file that it was applied to.
+/// A step, with the file that it was applied to and what came of it.
 #[derive(Clone)]
 pub struct Link<'a> {
     pub step: &'a Step,
     pub input: Option<Version>,
+    pub output: Option<Version>,
+    /// It was made for this very blob.
+    pub is_exact: bool,
 }
 
 #[derive(Clone)]
@@ -33,115 +38,154 @@ struct Walk<'a> {
     links: Vec<Link<'a>>,
 }
 
-impl Walk<'_> {
-    fn has(&self, step: &Step) -> bool {
-        self.links.iter().any(|link| std::ptr::eq(link.step, step))
+impl<'a> Walk<'a> {
+    fn at(state: &State<'a>) -> Self {
+        Self { state: state.clone(), links: vec![] }
+    }
+
+    fn may_take(&self, step: &Step) -> bool {
+        step.from == self.state.path && !self.links.iter().any(|link| std::ptr::eq(link.step, step))
+    }
+
+    fn then(&self, step: &'a Step, output: Option<Version>, is_exact: bool) -> Self {
+        let link = Link { step, input: self.state.version.clone(), output: output.clone(), is_exact };
+        Self { state: State { path: &step.to, version: output }, links: [&self.links[..], &[link]].concat() }
     }
 }
 
-/// One look for a chain.
-struct Search<'a, 's> {
-    repository: &'s Repository,
-    goal: &'s State<'a>,
-    reach: Option<Reach<'s>>,
-    budget: usize,
+/// The look for one file's chain, which may be taken up again without a step that turned out to be spent.
+pub struct Search<'a> {
+    repository: &'a Repository,
+    steps: &'a Steps,
+    starts: &'a [State<'a>],
+    goal: &'a State<'a>,
+    /// Bytes that it may still patch. None until it has to try steps together.
+    budget: Option<usize>,
 }
 
-impl<'a> Search<'a, '_> {
-    fn is_hopeful(&self, state: &State) -> Result<bool> {
-        self.reach.as_ref().map_or(Ok(true), |reach| reach.includes(state.version.as_ref()))
+pub type Usable<'u> = &'u dyn Fn(&Step) -> bool;
+
+impl<'a> Search<'a> {
+    pub fn new(repository: &'a Repository, steps: &'a Steps, starts: &'a [State<'a>], goal: &'a State<'a>) -> Self {
+        Self { repository, steps, starts, goal, budget: None }
     }
 
-    fn advance(&mut self, walk: &Walk<'a>, step: &'a Step) -> Result<Option<Walk<'a>>> {
-        if step.from != walk.state.path || walk.has(step) {
-            return Ok(None);
-        }
-        let input = walk.state.version.clone();
-        let output = step.apply(input.as_ref(), self.repository)?;
-        self.budget = self.budget.saturating_sub(input.as_ref().map_or(0, Version::weight).max(LEAST_COST));
-        let links = || walk.links.iter().cloned().chain([Link { step, input }]).collect();
-        Ok(output.map(|version| Walk { state: State { path: &step.to, version }, links: links() }))
+    pub fn gave_up(&self) -> bool {
+        self.budget == Some(0)
     }
 
     fn is_at(&self, walk: &Walk, state: &State) -> Result<bool> {
         Ok(walk.state.path == state.path && same(walk.state.version.as_ref(), state.version.as_ref(), self.repository)?)
     }
 
-    /// A squash: after a first step, every later one that applies, in the order of their approval.
-    fn run(&mut self, openings: &[Walk<'a>], steps: &[&'a Step]) -> Result<Option<Walk<'a>>> {
-        for opening in openings {
-            let mut walk = opening.clone();
-            for step in steps.iter().skip_while(|step| !opening.has(step)) {
-                if self.budget == 0 {
-                    return Ok(None);
-                }
-                let Some(next) = self.advance(&walk, step)? else { continue };
+    /// Follows blob ids, and reads no file.
+    pub fn by_blobs(&self, usable: Usable) -> Result<Option<Vec<Link<'a>>>> {
+        let (mut queue, mut seen) = (VecDeque::from_iter(self.starts.iter().map(Walk::at)), HashSet::new());
+        while let Some(walk) = queue.pop_front() {
+            let input = walk.state.version.as_ref().and_then(Version::file);
+            for step in self.steps.from(input.as_ref()).filter(|step| step.from == walk.state.path && usable(step)) {
+                let Some(output) = step.exactly(input.as_ref()) else { continue };
+                let next = walk.then(step, output.as_ref().map(Version::of), true);
                 if self.is_at(&next, self.goal)? {
-                    return Ok(Some(next));
+                    return Ok(Some(next.links));
                 }
-                if self.is_hopeful(&next.state)? {
-                    walk = next;
-                }
+                queue.extend(seen.insert((&step.to, output)).then_some(next));
             }
         }
         Ok(None)
     }
 
+    /// For a base that has moved, and for diffs that were typed.
+    pub fn by_patches(&mut self, usable: Usable) -> Result<Option<Vec<Link<'a>>>> {
+        if !self.steps.all.iter().any(usable) {
+            return Ok(None);
+        }
+        let mut starts: Vec<_> = self.starts.iter().map(Walk::at).collect();
+        for step in self.steps.all.iter().filter(|step| matches!(step.edit, Edit::Write { .. }) && usable(step)) {
+            starts.extend(self.advance(&starts[0], step)?);
+        }
+        for start in &starts {
+            if let Some(walk) = self.from(start, usable)? {
+                return Ok(Some(walk.links));
+            }
+        }
+        Ok(None)
+    }
+
+    fn missing(&self, walk: &Walk) -> Result<Option<NetLines>> {
+        lines_between(walk.state.version.as_ref(), self.goal.version.as_ref(), self.repository)
+    }
+
+    fn from(&mut self, start: &Walk<'a>, usable: Usable) -> Result<Option<Walk<'a>>> {
+        let Some(wanted) = self.missing(start)? else { return Ok(None) };
+        let newest = self.steps.all.iter().rev().filter(|step| usable(step)).take(NEWEST);
+        for step in self.steps.doing(&wanted, self.repository)?.filter(|step| usable(step)).chain(newest) {
+            if step.lines(self.repository)?.is_some_and(|lines| wanted.overlaps(lines))
+                && let Some(walk) = self.advance(start, step)?
+                && self.is_at(&walk, self.goal)?
+            {
+                return Ok(Some(walk));
+            }
+        }
+        let mut patches = vec![];
+        for step in self.steps.all.iter().filter(|step| usable(step)) {
+            patches.extend(step.lines(self.repository)?.map(|lines| (step, lines)));
+        }
+        let reach = Reach::of(patches, &wanted);
+        if !reach.includes(&wanted) {
+            return Ok(None);
+        }
+        let size = self.goal.version.as_ref().map_or(0, Version::weight).max(LEAST_COST);
+        self.budget.get_or_insert(limits::GATE_SEARCH_BYTES + 3 * size * reach.steps.len());
+        self.in_order(start, &reach)?.map_or_else(|| self.in_any_order(start, &reach), |walk| Ok(Some(walk)))
+    }
+
+    fn advance(&self, walk: &Walk<'a>, step: &'a Step) -> Result<Option<Walk<'a>>> {
+        if !walk.may_take(step) {
+            return Ok(None);
+        }
+        Ok(step.apply(walk.state.version.as_ref(), self.repository)?.map(|output| walk.then(step, output, false)))
+    }
+
+    /// Like `advance`, within the budget, and only to a file from which the goal is still in reach.
+    fn approach(&mut self, walk: &Walk<'a>, step: &'a Step, reach: &Reach) -> Result<Option<Walk<'a>>> {
+        if self.gave_up() || !walk.may_take(step) {
+            return Ok(None);
+        }
+        let next = self.advance(walk, step)?;
+        let cost = walk.state.version.as_ref().map_or(0, Version::weight).max(LEAST_COST);
+        self.budget = self.budget.map(|budget| budget.saturating_sub(cost));
+        let Some(next) = next else { return Ok(None) };
+        Ok(self.missing(&next)?.is_some_and(|missing| reach.includes(&missing)).then_some(next))
+    }
+
+    /// A squash: every step that applies, in the order in which they were proposed.
+    fn in_order(&mut self, start: &Walk<'a>, reach: &Reach<'a>) -> Result<Option<Walk<'a>>> {
+        let mut walk = start.clone();
+        for step in &reach.steps {
+            let Some(next) = self.approach(&walk, step, reach)? else { continue };
+            if self.is_at(&next, self.goal)? {
+                return Ok(Some(next));
+            }
+            walk = next;
+        }
+        Ok(None)
+    }
+
     /// Any steps in any order, fewest first.
-    fn any(&mut self, openings: &[Walk<'a>], steps: &[&'a Step]) -> Result<Option<Walk<'a>>> {
-        let mut queue = VecDeque::from(openings.to_vec());
-        while let Some(walk) = queue.pop_front().filter(|_| self.budget > 0) {
-            for step in steps.iter().rev() {
-                let Some(next) = self.advance(&walk, step)? else { continue };
+    fn in_any_order(&mut self, start: &Walk<'a>, reach: &Reach<'a>) -> Result<Option<Walk<'a>>> {
+        let mut queue = VecDeque::from([start.clone()]);
+        while let Some(walk) = queue.pop_front() {
+            for step in reach.steps.iter().rev() {
+                let Some(next) = self.approach(&walk, step, reach)? else { continue };
                 if self.is_at(&next, self.goal)? {
                     return Ok(Some(next));
                 }
-                if !queue.iter().any(|queued| self.is_at(queued, &next.state).unwrap_or(false))
-                    && self.is_hopeful(&next.state)?
-                {
+                if !queue.iter().any(|queued| self.is_at(queued, &next.state).unwrap_or(false)) {
                     queue.push_back(next);
                 }
             }
         }
         Ok(None)
     }
-}
-
-/// `steps` are oldest first. Chains are made of those that were given nearest to `around`.
-pub fn find<'a>(
-    repository: &Repository,
-    starts: &[State<'a>],
-    goal: &State<'a>,
-    steps: &[&'a Step],
-    around: u64,
-) -> Result<Option<Vec<Link<'a>>>> {
-    let reach = if steps.len() > FEW_STEPS { Reach::of(steps, goal.version.as_ref(), repository)? } else { None };
-    let mut search = Search { repository, goal, reach, budget: 0 };
-    let mut near = steps.to_vec();
-    near.sort_by_cached_key(|step| step.ground.given_at().abs_diff(around));
-    near.truncate(limits::GATE_CHAIN_STEPS);
-    near.sort_by_key(|step| step.ground.given_at());
-    let mut openings = vec![];
-    for state in starts {
-        if !search.is_hopeful(state)? {
-            continue;
-        }
-        let start = Walk { state: state.clone(), links: vec![] };
-        for step in steps.iter().rev() {
-            let Some(walk) = search.advance(&start, step)? else { continue };
-            if search.is_at(&walk, goal)? {
-                return Ok(Some(walk.links));
-            }
-            if near.iter().any(|step| walk.has(step)) && search.is_hopeful(&walk.state)? {
-                openings.push(walk);
-            }
-        }
-    }
-    for strategy in [Search::run, Search::any] {
-        search.budget = limits::GATE_SEARCH_BYTES;
-        if let Some(walk) = strategy(&mut search, &openings, &near)? {
-            return Ok(Some(walk.links));
-        }
-    }
-    Ok(None)
 }

@@ -37,8 +37,13 @@ impl Staging {
         }
     }
 
+    /// Whether git made this index for one commit.
+    pub(super) fn is_temporary(&self) -> bool {
+        self.index.as_ref().is_some_and(|index| !index.ends_with("index"))
+    }
+
     /// git does not say. An amend keeps the author's date, and Linux also shows git's arguments.
-    pub fn amends(&self, head: &Commit) -> bool {
+    pub(super) fn amends(&self, head: &Commit) -> bool {
         let Some(authored_at) = self.authored_at else { return false };
         let keeps_date = authored_at == head.authored_at;
         let is_git =
@@ -56,24 +61,60 @@ impl Staging {
     }
 }
 
-/// Reads the lines that `pre-push` is given, as the revisions that would be sent.
-pub fn pushed(lines: &str) -> Result<Vec<String>> {
-    let mut revisions = vec![];
-    for line in lines.lines().filter(|line| !line.trim().is_empty()) {
-        // What is pushed is named as the user typed it, which can be with spaces.
-        let words: Vec<_> = line.trim_end().rsplitn(4, ' ').collect();
-        match words[..] {
-            [theirs, name, ours, _] if is_id(theirs) && is_id(ours) => {
-                let is_deletion = ours.bytes().all(|byte| byte == b'0');
-                if !is_deletion && !name.starts_with("refs/notes/") {
-                    revisions.extend([ours.into(), format!("^{theirs}")]);
-                }
-            }
-            _ => {
-                let hint = "Pass on the pre-push hook's standard input unchanged.";
-                return Err(Failure::invalid(format!("{} is not a line from git push.", quoted(line)), hint));
-            }
-        }
+/// A ref that git is about to change, here or on a remote.
+#[derive(Clone)]
+pub struct Move {
+    /// In full, as in `refs/heads/main`.
+    pub name: String,
+    /// What it has now, which need not exist here.
+    old: String,
+    pub new: String,
+}
+
+impl Move {
+    /// Names the commits that it gains.
+    pub(super) fn revisions(&self) -> [String; 2] {
+        [self.new.clone(), format!("^{}", self.old)]
     }
-    Ok(revisions)
+}
+
+fn read_moves(lines: &str, hook: &str, read: impl Fn(&[&str]) -> Option<Option<Move>>) -> Result<Vec<Move>> {
+    let read = |line: &str| {
+        // What is pushed is named as the user typed it, which can be with spaces.
+        read(&Vec::from_iter(line.trim_end().rsplitn(4, ' '))).ok_or_else(|| {
+            let hint = format!("Pass on the {hook} hook's standard input unchanged.");
+            Failure::invalid(format!("{} is not a line that git gives {hook}.", quoted(line)), hint)
+        })
+    };
+    let mut moves: Vec<Move> = lines
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .filter_map(|line| read(line).transpose())
+        .collect::<Result<_>>()?;
+    moves.retain(|moved| !moved.new.bytes().all(|byte| byte == b'0'));
+    Ok(moves)
+}
+
+/// Reads the lines that `pre-push` is given. Deletions and notes are left out.
+pub fn pushed(lines: &str) -> Result<Vec<Move>> {
+    read_moves(lines, "pre-push", |words| match *words {
+        [old, name, new, source] if is_id(old) && is_id(new) => {
+            let is_note = [name, source].iter().all(|name| name.starts_with("refs/notes/"));
+            Some((!is_note).then(|| Move { name: name.into(), old: old.into(), new: new.into() }))
+        }
+        _ => None,
+    })
+}
+
+/// Reads the lines that `reference-transaction` is given before it changes anything. Only branches count.
+pub fn moved(lines: &str) -> Result<Vec<Move>> {
+    read_moves(lines, "reference-transaction", |words| match *words {
+        // git often gives no old value, so the branch is asked for its own.
+        [name, new, old] => Some((name.starts_with("refs/heads/") && new != old).then(|| Move {
+            name: name.into(),
+            old: name.into(),
+            new: new.trim_start_matches("ref:").into(),
+        })),
+        _ => None,
+    })
 }

@@ -1,72 +1,42 @@
-//! Coverage out, without applying anything, the files that no chain of steps can turn into the goal.
+//! Ruling out, without applying anything, the steps that cannot be part of a change.
 //!
 //! Old approvals often apply again, so the chains that a file allows are far too many to try.
 
-use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
+use foldhash::HashMap;
 
-use super::repository::Repository;
-use super::step::{Outcome, Step, Version, content_of};
-use crate::base::failure::Result;
-use crate::model::diff::{Mark, lines, rows};
+use super::lines::NetLines;
+use super::step::Step;
 
+/// The steps that are left, oldest first.
 pub struct Reach<'a> {
-    repository: &'a Repository,
-    goal: Vec<&'a [u8]>,
-    added: HashSet<&'a [u8]>,
-    removed: HashSet<&'a [u8]>,
-}
-
-fn bare(line: &[u8]) -> &[u8] {
-    line.strip_suffix(b"\n").unwrap_or(line)
+    pub steps: Vec<&'a Step>,
+    /// How many of them add, or remove, each line.
+    doers: HashMap<(u64, bool), usize>,
 }
 
 impl<'a> Reach<'a> {
-    /// None if nothing can be ruled out.
-    pub fn of(steps: &[&'a Step], goal: Option<&'a Version>, repository: &'a Repository) -> Result<Option<Self>> {
-        let Some(goal) = content_of(goal, repository)? else { return Ok(None) };
-        let goal = lines(goal).collect();
-        let (mut reach, mut fresh_starts) =
-            (Self { repository, goal, added: HashSet::new(), removed: HashSet::new() }, vec![]);
-        for outcome in steps.iter().flat_map(|step| step.outcomes()) {
-            match outcome {
-                Outcome::Lines(diff) => reach.note(diff),
-                Outcome::Whole(version) => fresh_starts.push(version),
-                Outcome::Binary => return Ok(None),
+    /// A step stays while each of its lines is wanted, or is undone by another that stays.
+    pub fn of(mut steps: Vec<(&'a Step, &NetLines)>, wanted: &NetLines) -> Self {
+        let mut doers = HashMap::<_, usize>::default();
+        steps.iter().flat_map(|(_, lines)| lines.signed()).for_each(|line| *doers.entry(line).or_default() += 1);
+        // Newest first, as a step is mostly undone by a later one.
+        steps.reverse();
+        loop {
+            let before = steps.len();
+            steps.retain(|(_, lines)| {
+                let is_undone = |(line, is_added): (u64, bool)| doers.get(&(line, !is_added)).is_some_and(|n| *n > 0);
+                let stays = lines.signed().all(|line| wanted.has(line) || is_undone(line));
+                lines.signed().filter(|_| !stays).for_each(|line| *doers.entry(line).or_default() -= 1);
+                stays
+            });
+            if steps.len() == before {
+                return Self { steps: steps.into_iter().rev().map(|(step, _)| step).collect(), doers };
             }
-        }
-        for version in fresh_starts {
-            if reach.includes(version.as_ref())? {
-                return Ok(None);
-            }
-        }
-        Ok(Some(reach))
-    }
-
-    fn note(&mut self, diff: &'a [u8]) {
-        for row in rows(diff) {
-            match row.mark {
-                Mark::Added => self.added.insert(row.text),
-                Mark::Removed => self.removed.insert(row.text),
-                _ => continue,
-            };
         }
     }
 
-    /// False if the goal has more of a line that no step adds, or fewer of one that no step removes.
-    pub fn includes(&self, version: Option<&Version>) -> Result<bool> {
-        let Some(start) = content_of(version, self.repository)? else { return Ok(true) };
-        let start: Vec<_> = lines(start).collect();
-        let head = start.iter().zip(&self.goal).take_while(|(one, other)| one == other).count();
-        let (start, goal) = (&start[head..], &self.goal[head..]);
-        let tail = start.iter().rev().zip(goal.iter().rev()).take_while(|(one, other)| one == other).count();
-        let mut lacking = HashMap::<_, isize>::with_capacity(goal.len() - tail);
-        for (side, count) in [(start, -1), (goal, 1)] {
-            side[..side.len() - tail].iter().for_each(|line| *lacking.entry(bare(line)).or_default() += count);
-        }
-        Ok(lacking.into_iter().all(|(line, count)| match count {
-            0 => true,
-            1.. => self.added.contains(line),
-            _ => self.removed.contains(line),
-        }))
+    /// False if it has a line that no step adds, or lacks one that no step removes.
+    pub fn includes(&self, change: &NetLines) -> bool {
+        change.signed().all(|line| self.doers.get(&line).is_some_and(|doers| *doers > 0))
     }
 }

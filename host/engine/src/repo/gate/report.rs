@@ -1,12 +1,15 @@
 //! What the gate found, in words.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 use serde_json::json;
 
 use super::judge::{Coverage, Objection};
 use super::repository::{Change, File};
 use super::step::Ground;
-use crate::base::clock;
+use super::subject::Subject;
+use crate::base::{clock, limits};
 use crate::store::Override;
 
 #[derive(Clone, PartialEq, Serialize)]
@@ -22,7 +25,40 @@ impl From<&Override> for Overridden {
     }
 }
 
-/// One file of one commit.
+/// What puts a refusal right.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fix {
+    /// Waiting for this review's verdict.
+    Wait(String),
+    /// A new review, or a new revision of one. No paths means all.
+    Review { from_git: String, paths: Vec<String>, revises: Option<String> },
+}
+
+impl Fix {
+    pub fn as_call(&self) -> String {
+        match self {
+            Self::Wait(id) => format!("get_review_status {}", json!({"review_id": id, "wait": true})),
+            Self::Review { from_git, paths, revises } => {
+                let mut arguments = match revises {
+                    Some(id) => json!({"review_id": id, "from_git": from_git}),
+                    None => json!({"intent": "(what it does)", "from_git": from_git}),
+                };
+                if !paths.is_empty() {
+                    arguments["paths"] = json!(paths);
+                }
+                format!("create_review {arguments}")
+            }
+        }
+    }
+}
+
+impl Serialize for Fix {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.as_call())
+    }
+}
+
+/// One file of one commit, or of a stretch of commits.
 #[derive(Serialize)]
 pub struct Finding {
     pub path: String,
@@ -33,31 +69,53 @@ pub struct Finding {
     pub reviews: Vec<String>,
     pub overrides: Vec<Overridden>,
     pub problem: Option<String>,
-    /// The tool call that puts it right.
-    pub fix: Option<String>,
+    pub fix: Option<Fix>,
+    /// It is the net change of several commits, of which `commit` is the last that changed the file.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub as_a_whole: bool,
+    /// The commit, range or tree that has the change, for git. None for what is staged.
+    #[serde(skip)]
+    pub source: Option<String>,
     #[serde(skip)]
     pub change: Change,
+    /// The commit that it is a change to.
+    #[serde(skip)]
+    base: Option<String>,
+    /// The open review that approved other bytes for it.
+    #[serde(skip)]
+    revises: Option<String>,
 }
 
 pub fn short(commit: &str) -> &str {
     commit.get(..10).unwrap_or(commit)
 }
 
+/// A path as git must be given it.
+fn literal(path: &str) -> String {
+    if path.contains([':', '*', '?', '[', '\\']) { format!(":(literal){path}") } else { path.into() }
+}
+
 impl Finding {
-    pub(super) fn new(commit: Option<String>, path: &str, change: Change, coverage: Coverage) -> Self {
+    pub(super) fn new(subject: &Subject, path: &str, coverage: Coverage) -> Self {
+        let since = subject.since.as_ref().map(|since| format!("{}..", short(since))).unwrap_or_default();
         let mut finding = Self {
             path: path.into(),
-            commit,
+            commit: subject.commit.clone(),
             passes: false,
             status: "",
             reviews: vec![],
             overrides: vec![],
             problem: None,
             fix: None,
-            change,
+            as_a_whole: subject.is_whole,
+            source: subject.commit.as_ref().map(|commit| since + short(commit)),
+            change: subject.changes[path].clone(),
+            base: subject.base.parents.first().cloned(),
+            revises: None,
         };
         match coverage {
             Coverage::Covered(grounds) => finding.cover(&grounds),
+            Coverage::Exempt => finding.let_pass("exempt"),
             Coverage::Refused(objection) => finding.object(objection),
         }
         finding
@@ -88,15 +146,20 @@ impl Finding {
                 ("name_only", format!("the approval of review {} is name-only; {cure}", stored.item.id))
             }
             Objection::NotOpen(stored) => {
-                self.fix = Some(format!("get_review_status {}", json!({"review_id": stored.item.id, "wait": true})));
+                self.fix = Some(Fix::Wait(stored.item.id.clone()));
                 ("not_approved", format!("review {} has this change, but is {}", stored.item.id, stored.item.status))
             }
             Objection::Spent(Ground::Review(stored), commit) => {
                 ("spent", format!("the approval of review {} is spent; see commit {}", stored.item.id, short(commit)))
             }
             Objection::Spent(_, commit) => ("spent", format!("its override is spent; see commit {}", short(commit))),
-            Objection::OtherBytes(stored) => {
-                ("other_bytes", format!("review {} approved other bytes, or another mode", stored.item.id))
+            Objection::OtherBytes(stored, may_be_revised) => {
+                self.revises = may_be_revised.then(|| stored.item.id.clone());
+                let cause = "a hook such as a formatter, or an edit, has changed the file since";
+                ("other_bytes", format!("review {} approved other bytes, or another mode: {cause}", stored.item.id))
+            }
+            Objection::GaveUp => {
+                ("gave_up", "the gate gave up: the approvals of this file can be combined in too many ways".into())
             }
         };
         (self.status, self.problem) = (status, Some(problem));
@@ -108,24 +171,15 @@ impl Finding {
 
     pub(crate) fn to_override(&self, at: u64, actor: &str, reason: &str) -> Override {
         let [before, after] = [&self.change.before, &self.change.after].map(|file| File::spell(file.as_ref()));
-        Override { path: self.path.clone(), before, after, at, actor: actor.into(), reason: reason.into() }
-    }
-}
-
-/// Gives the files of each commit that need a new review one call that asks for it.
-pub fn suggest_reviews(findings: &mut [Finding]) {
-    for of_commit in findings.chunk_by_mut(|one, other| one.commit == other.commit) {
-        let (source, total) = (of_commit[0].commit.as_deref().map_or("staged", short).to_owned(), of_commit.len());
-        let wanting: Vec<_> = of_commit.iter_mut().filter(|finding| !finding.passes && finding.fix.is_none()).collect();
-        let mut arguments = json!({"intent": "(what it does)", "from_git": source});
-        if wanting.len() < total && wanting.len() <= crate::base::limits::FILES_IN_A_SUMMARY {
-            let literal = |path: &str| {
-                if path.contains([':', '*', '?', '[', '\\']) { format!(":(literal){path}") } else { path.into() }
-            };
-            arguments["paths"] = wanting.iter().map(|finding| literal(&finding.path)).collect();
+        Override {
+            path: self.path.clone(),
+            before,
+            after,
+            at,
+            actor: actor.into(),
+            reason: reason.into(),
+            base: self.base.clone(),
         }
-        let call = format!("create_review {arguments}");
-        wanting.into_iter().for_each(|finding| finding.fix = Some(call.clone()));
     }
 }
 
@@ -146,12 +200,52 @@ pub struct Report {
     pub ledger_errors: Vec<LedgerError>,
     /// The human's leave to commit this despite ledger errors.
     pub ledger_override: Option<Overridden>,
-    /// Of the staged change.
+    /// Of the one change that was asked about. Empty for a range.
     #[serde(skip)]
-    pub(crate) digest: String,
+    pub digest: String,
 }
 
 impl Report {
+    /// Several branches can share a commit, and it is listed once.
+    pub(super) fn add(&mut self, findings: Vec<Finding>) {
+        let known: HashSet<_> = self.files.iter().map(|file| (file.source.clone(), file.path.clone())).collect();
+        self.files
+            .extend(findings.into_iter().filter(|file| !known.contains(&(file.source.clone(), file.path.clone()))));
+    }
+
+    /// Says which tree has what was to be committed, since the index does not.
+    pub(super) fn name_staged(&mut self, tree: &str) {
+        for finding in self.files.iter_mut().filter(|finding| finding.source.is_none()) {
+            finding.source = Some(short(tree).into());
+        }
+    }
+
+    /// Gives the files of each commit that need a review one call that asks for it.
+    pub(super) fn suggest_reviews(&mut self) {
+        for together in self.files.chunk_by_mut(|one, other| one.source == other.source) {
+            let (from_git, is_all) = match (&together[0].commit, &together[0].source) {
+                (_, None) => ("staged".to_owned(), true),
+                (None, Some(_)) => ("worktree".into(), false),
+                (Some(_), Some(source)) => (source.clone(), true),
+            };
+            let is_wanting = |finding: &Finding| !finding.passes && finding.fix.is_none();
+            let revises = together.iter().find_map(|finding| finding.revises.clone());
+            // A revision replaces the whole review, so it keeps the files that the review still covers.
+            let is_in_it = |finding: &&Finding| {
+                is_wanting(finding) || revises.as_ref().is_some_and(|id| finding.reviews.contains(id))
+            };
+            let mut paths: Vec<_> = together.iter().filter(is_in_it).map(|finding| literal(&finding.path)).collect();
+            if (is_all && paths.len() == together.len()) || paths.len() > limits::FILES_IN_A_SUMMARY {
+                paths.clear();
+            }
+            let fix = Fix::Review { from_git, paths, revises };
+            together
+                .iter_mut()
+                .filter(|finding| is_wanting(finding))
+                .for_each(|finding| finding.fix = Some(fix.clone()));
+        }
+    }
+
     pub fn refused(&self) -> impl Iterator<Item = &Finding> {
         self.files.iter().filter(|finding| !finding.passes)
     }

@@ -21,7 +21,7 @@ const RECENT_BLOBS: NonZero<usize> = NonZero::new(4).unwrap();
 const RAW: [&str; 5] = ["--raw", "-z", "-r", "--no-renames", "--ignore-submodules=none"];
 
 /// A path's mode and object in one tree.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct File {
     pub mode: u32,
     pub id: String,
@@ -55,9 +55,8 @@ pub type Changes = BTreeMap<String, Change>;
 #[derive(Clone)]
 pub struct Commit {
     pub id: String,
-    /// In seconds, as git keeps them.
+    /// In seconds, as git keeps it.
     pub authored_at: u64,
-    pub committed_at: u64,
     pub parents: Vec<String>,
 }
 
@@ -174,7 +173,7 @@ impl Repository {
             |key| text.lines().take_while(|line| !line.is_empty()).filter_map(move |line| line.strip_prefix(key));
         let time = |key| values(key).find_map(|person: &str| person.rsplit(' ').nth(1)?.parse().ok()).unwrap_or(0);
         let parents = values("parent ").map(String::from).collect();
-        Ok(Some(Commit { id, authored_at: time("author "), committed_at: time("committer "), parents }))
+        Ok(Some(Commit { id, authored_at: time("author "), parents }))
     }
 
     fn git_path(&self, name: &str) -> Result<PathBuf> {
@@ -198,24 +197,74 @@ impl Repository {
         })
     }
 
+    fn or_empty(&self, tree: Option<&str>) -> Result<String> {
+        let empty = || Ok(self.run(&["hash-object", "-t", "tree", "--stdin"], "")?.trim_end().into());
+        tree.map_or_else(empty, |tree| Ok(tree.into()))
+    }
+
+    fn with_index<'a>(&self, index: Option<&Path>) -> Git<'a> {
+        index.into_iter().fold(self.git(), |git, index| git.env("GIT_INDEX_FILE", index))
+    }
+
+    /// Stores an index as a tree in the repository itself, as the commit would have.
+    pub fn write_tree(&self, index: Option<&Path>) -> Result<String> {
+        Ok(Self::finish(Self::at(self.root.clone()).with_index(index).args(["write-tree"]))?.trim_end().into())
+    }
+
+    pub fn is_tree(&self, name: &str) -> Result<bool> {
+        let is_id = name.len() > 3 && name.bytes().all(|digit| digit.is_ascii_hexdigit());
+        Ok(is_id && self.commit(name)?.is_none() && self.object(&format!("{name}^{{tree}}"))?.is_some())
+    }
+
+    /// What a symbolic ref such as HEAD points to. None if it is detached or missing.
+    pub fn symbolic_ref(&self, name: &str) -> Result<Option<String>> {
+        let target = Self::finish(self.git().args(["symbolic-ref", "--quiet", name]).also_accepting(1))?;
+        Ok(Some(target.trim_end().to_owned()).filter(|target| !target.is_empty()))
+    }
+
+    /// A line for each branch, local or remote.
+    pub fn refs(&self, format: &str) -> Result<String> {
+        self.run(&["for-each-ref", "--format", format, "refs/heads", "refs/remotes"], "")
+    }
+
+    /// Whether `ancestor` is in the history of `commit`. Not if that is gone.
+    pub fn contains(&self, commit: &str, ancestor: &str) -> Result<bool> {
+        Ok(self.commits(&[ancestor.into(), format!("^{commit}")], &["--max-count=1"])?.is_empty())
+    }
+
+    /// Those of `commits` that are in no other's history.
+    pub fn independent(&self, commits: &BTreeSet<String>) -> Result<Vec<String>> {
+        if commits.len() < 2 {
+            return Ok(commits.iter().cloned().collect());
+        }
+        let listed = Self::finish(self.git().args(["merge-base", "--independent"]).args(commits))?;
+        Ok(listed.lines().map(String::from).collect())
+    }
+
+    /// The lines in which two blobs differ, as a patch.
+    pub fn diff(&self, before: &File, after: &File) -> Result<Vec<u8>> {
+        let git = self.git().args(["diff", "--no-ext-diff", "--no-textconv", "--no-color", "--unified=3"]);
+        Ok(wait(git.args([&before.id, &after.id, "--"]).attempt())?.unwrap_or_default())
+    }
+
     /// From `tree`, or from nothing, to the index.
     pub fn staged(&self, tree: Option<&str>, index: Option<&Path>) -> Result<Changes> {
-        let tree =
-            tree.map_or_else(|| self.run(&["hash-object", "-t", "tree", "--stdin"], ""), |tree| Ok(tree.into()))?;
-        let git = index.into_iter().fold(self.git(), |git, index| git.env("GIT_INDEX_FILE", index));
-        let git =
-            git.args(["diff-index", "--cached", "--ita-invisible-in-index"]).args(RAW).args([tree.trim_end(), "--"]);
+        let git = self.with_index(index).args(["diff-index", "--cached", "--ita-invisible-in-index"]).args(RAW);
+        let git = git.args([&self.or_empty(tree)?, "--"]);
         Ok(read_changes(&Self::finish(git)?)?.remove("").unwrap_or_default())
     }
 
-    pub fn between(&self, from: &str, to: &str) -> Result<Changes> {
-        let output = Self::finish(self.git().args(["diff-tree"]).args(RAW).args([from, to, "--"]))?;
+    pub fn between(&self, from: Option<&str>, to: &str) -> Result<Changes> {
+        let output = Self::finish(self.git().args(["diff-tree"]).args(RAW).args([&self.or_empty(from)?, to, "--"]))?;
         Ok(read_changes(&output)?.remove("").unwrap_or_default())
     }
 
     /// What each commit changes in its only parent. Merges and empty commits are left out.
-    pub fn changes_of(&self, commits: &[&str]) -> Result<HashMap<String, Changes>> {
-        let input: String = commits.iter().flat_map(|commit| [commit, "\n"]).collect();
+    pub fn changes_of(&self, commits: &[Commit]) -> Result<HashMap<String, Changes>> {
+        if commits.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let input: String = commits.iter().flat_map(|commit| [&commit.id, "\n"]).collect();
         read_changes(&Self::finish(
             self.git().args(["diff-tree", "--stdin", "--root"]).args(RAW).input(input.as_bytes()),
         )?)
@@ -236,13 +285,13 @@ impl Repository {
     /// Parents first. `revisions` are ids, with `^` for those to stop at, which need not exist.
     pub fn commits(&self, revisions: &[String], options: &[&str]) -> Result<Vec<Commit>> {
         let listing = ["rev-list", "--ignore-missing", "--topo-order", "--reverse", "--no-commit-header"];
-        let arguments = [&listing, &["--format=%H %at %ct %P", "--stdin"][..], options].concat();
+        let arguments = [&listing, &["--format=%H %at %P", "--stdin"][..], options].concat();
         let read = |line: &str| {
             let mut words = line.split_whitespace();
             Some(Commit {
                 id: words.next()?.into(),
                 authored_at: words.next()?.parse().ok()?,
-                committed_at: words.next()?.parse().ok()?,
+
                 parents: words.map(String::from).collect(),
             })
         };

@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use super::hook::Staging;
 use super::repository::{Changes, Commit, File, Repository};
+use crate::base::digest;
 use crate::base::failure::Result;
-use crate::base::{clock, digest};
 
 /// Something that the files may be a change to.
 #[derive(Clone)]
@@ -26,7 +26,10 @@ impl Base {
 pub struct Subject {
     /// None for what is staged.
     pub commit: Option<String>,
-    pub at: u64,
+    /// The one commit that a stretch of commits up to `commit` is taken as a change to.
+    pub since: Option<String>,
+    /// It is the net change of a stretch of commits.
+    pub is_whole: bool,
     /// The parent, or for a merge what git makes of the parents by itself.
     pub base: Base,
     pub changes: Rc<Changes>,
@@ -40,7 +43,8 @@ impl Subject {
     fn plain(commit: Option<&Commit>, parent: Option<&String>, changes: Rc<Changes>) -> Self {
         Self {
             commit: commit.map(|commit| commit.id.clone()),
-            at: commit.map_or_else(clock::now, |commit| commit.authored_at.saturating_mul(clock::SECOND)),
+            since: None,
+            is_whole: false,
             base: Base::on(parent),
             changes,
             other_bases: vec![],
@@ -71,21 +75,43 @@ impl Subject {
         changes: impl FnOnce() -> Result<Rc<Changes>>,
     ) -> Result<Self> {
         if commit.parents.len() > 1 {
-            return Self::merge(repository, Some(commit), &commit.parents, |tree| repository.between(tree, &commit.id));
+            return Self::merge(repository, Some(commit), &commit.parents, |tree| {
+                repository.between(Some(tree), &commit.id)
+            });
         }
         Ok(Self::plain(Some(commit), commit.parents.first(), changes()?))
     }
 
+    /// All that `commit` has and `bases` do not.
+    pub fn whole(repository: &Repository, bases: &[String], commit: &Commit) -> Result<Self> {
+        if bases.len() > 1 {
+            let merge =
+                Self::merge(repository, Some(commit), bases, |tree| repository.between(Some(tree), &commit.id))?;
+            return Ok(Self { is_whole: true, ..merge });
+        }
+        let changes = repository.between(bases.first().map(String::as_str), &commit.id)?.into();
+        Ok(Self { since: bases.first().cloned(), is_whole: true, ..Self::plain(Some(commit), bases.first(), changes) })
+    }
+
+    /// A tree, as a change to HEAD.
+    pub fn of_tree(repository: &Repository, tree: &str) -> Result<Self> {
+        let head = repository.commit("HEAD")?.map(|head| head.id);
+        Ok(Self::plain(None, head.as_ref(), repository.between(head.as_deref(), tree)?.into()))
+    }
+
+    /// The index as a change to `parent`, whatever is being merged or amended.
+    pub fn staged_on(repository: &Repository, parent: Option<&String>, staging: &Staging) -> Result<Self> {
+        Ok(Self::plain(None, parent, repository.staged(parent.map(String::as_str), staging.index.as_deref())?.into()))
+    }
+
     pub fn staged(repository: &Repository, staging: &Staging) -> Result<Self> {
         let changes_from = |tree: Option<&str>| repository.staged(tree, staging.index.as_deref());
-        let Some(head) = repository.commit("HEAD")? else {
-            return Ok(Self::plain(None, None, changes_from(None)?.into()));
-        };
+        let Some(head) = repository.commit("HEAD")? else { return Self::staged_on(repository, None, staging) };
         let merging = if staging.merging.is_empty() { repository.merge_heads()? } else { staging.merging.clone() };
         if !merging.is_empty() {
             return Self::merge(repository, None, &[vec![head.id], merging].concat(), |tree| changes_from(Some(tree)));
         }
-        let mut subject = Self::plain(None, Some(&head.id), changes_from(Some(&head.id))?.into());
+        let mut subject = Self::staged_on(repository, Some(&head.id), staging)?;
         if head.parents.len() < 2 && staging.amends(&head) {
             subject.other_bases.push(Base::on(head.parents.first()));
         }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use found::{Found, label_anchor};
 use futures_util::future::BoxFuture;
-pub use place::{Place, Places, may_start_project, parse_directory, worktree_of};
+pub use place::{Place, Places, Repository, may_start_project, parse_directory, worktree_of};
 use serde::Deserialize;
 
 use crate::base::failure::{Failure, Result, quoted};

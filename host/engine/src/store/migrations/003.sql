@@ -26,3 +26,9 @@ CREATE INDEX items_by_change ON items (lane, changed, updated_at);
 -- `barred` is never empty while an item is ready, so that this index has every queue.
 UPDATE items SET barred = char(10) WHERE barred = '' AND lane IN (SELECT key FROM lanes WHERE ready);
 CREATE INDEX items_by_barred ON items (lane, barred, rank) WHERE barred != '';
+
+-- The commit that an overridden change was made on. Only later commits can have spent it.
+ALTER TABLE overrides ADD COLUMN base TEXT;
+
+-- The repository's branch at `docket init`, if it had none of the usual default branches.
+ALTER TABLE baselines ADD COLUMN branch TEXT;
