@@ -67,6 +67,7 @@ fn a_hook_that_no_longer_runs_the_gate_is_reported_and_init_mends_it() {
         assert!(said.contains(part), "no {part:?} in {said}");
     }
     assert!(user.home.script(&["inbox", "--all"]).ok().contains("pre-push is rewritten"));
+    assert!(user.home.serve(&[]).get("/").body.contains("pre-push is rewritten"));
 
     user.init(&repo, &[]).ok();
     assert_eq!(gate_off(&user, &repo), "");
