@@ -58,7 +58,7 @@ fn linked_goals_cannot_outgrow_the_record_that_links_them() {
     too_large(
         &mut lead,
         "log_change",
-        json!({"title": "More", "links": ([&goals[..], &[hub.clone()]].concat())}),
+        json!({"title": "More", "links": ([&goals[..], std::slice::from_ref(hub)].concat())}),
         "64 MiB",
     );
     lead.ok("close_goal", json!({"goal_id": goals[0], "status": "cancelled"}));

@@ -262,7 +262,8 @@ fn the_gate_honours_a_released_baseline_approval_and_override() {
     for release in upgrades() {
         let statuses = |report: Value| column(&report["files"], "status");
         // The first commit has no review, and only the baseline frees it.
-        release.human(&["gate", "HEAD~2"]).ok();
+        has(&release.report(&["why", "HEAD~2"]), json!({"held": false}));
+        has(&release.report(&["why", "HEAD~1"]), json!({"held": true}));
         assert_eq!(statuses(release.report(&["gate", "HEAD~1"])), json!(["approved"]));
         assert_eq!(statuses(release.report(&["gate", "HEAD"])), json!(["overridden"]));
         for (address, passes) in [("1 High Street\n", true), ("2 High Street\n", false)] {

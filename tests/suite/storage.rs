@@ -9,7 +9,9 @@ use rustix::process::{Flock, FlockType, fcntl_getlk};
 use crate::support::*;
 
 pub fn diff_of(number: usize) -> String {
-    new_file("notes.txt", &format!("Note {number} ☂\n").repeat(40))
+    // Random words, so that compression leaves a few diffs to a page.
+    let mut random = fastrand::Rng::with_seed(number as u64);
+    new_file("notes.txt", &String::from_iter((0..40).map(|_| format!("Note {number} ☂ {:x}\n", random.u64(..)))))
 }
 
 /// A home with this many reviews, checkpointed, and their ids. No process has it open.

@@ -136,7 +136,7 @@ fn a_range_is_checked_whole_even_if_it_is_old_or_on_a_remote() {
 fn a_long_squash_passes_on_its_own_base_and_on_one_that_moved() {
     let mut shop = Shop::new();
     let version = |count: usize, first: &str| {
-        let line = |number| {
+        let line = |number: usize| {
             format!("entry {number} is {}\n", if number % 8 == 4 && number / 8 < count { "new" } else { "old" })
         };
         first.to_owned() + &(0..600).map(line).collect::<String>()

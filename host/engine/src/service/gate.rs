@@ -112,7 +112,7 @@ impl CommitGate {
 /// Lets the files that `docket init` wrote be committed, each given as a path and a git blob, and
 /// frees the commits `tips` and their ancestors from the gate.
 pub async fn note_setup(call: &Call, generated: Vec<(String, String)>, tips: Option<Vec<String>>) -> Result {
-    let root = call.tree().and_then(|tree| super::projects::worktree_of(tree.as_ref())).filter(|_| tips.is_some());
+    let root = call.tree().and_then(super::projects::worktree_of).filter(|_| tips.is_some());
     let branch = tokio::task::spawn_blocking(|| root.map(unusual_default_branch).transpose()).await??.flatten();
     let baseline = tips.map(|commits| Baseline { commits, branch });
     call.write_here(move |transaction, project| {

@@ -36,6 +36,7 @@ pub struct GetRecord {
 #[serde(untagged)]
 pub enum Link {
     To(Headline),
+    /// One that is not missing is damaged.
     Dangling { id: String, missing: bool },
 }
 
@@ -143,8 +144,9 @@ fn describe(view: &View, stored: &Stored, actor: &Actor) -> Result<ShownRecord> 
         stored.item.standing.watches.iter().chain(&stored.item.standing.informs).cloned().collect::<BTreeSet<_>>()
     };
     let link = |id: String| {
-        let linked = view.items_at(view.key_of(stored.project, &id)?)?.pop();
-        Ok(linked.map_or(Link::Dangling { id, missing: true }, |linked| Link::To((&linked.item).into())))
+        let key = view.key_of(stored.project, &id)?;
+        let dangling = Link::Dangling { id, missing: key.is_none() };
+        Ok(view.items_at(key)?.pop().map_or(dangling, |linked| Link::To((&linked.item).into())))
     };
     let mut others = view.neighbours(stored, limits::PAGE_ROWS as usize)?;
     others.retain(|other| named(other).contains(&item.id));
