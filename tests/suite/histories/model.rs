@@ -103,11 +103,20 @@ impl Model {
         let is_explained = |usable: &dyn Fn(&Approval) -> bool| {
             net.iter().all(|(slot, (old, new))| self.leads_to(*slot, *old, usable).contains(new))
         };
-        // A merged branch may have forked before the approval was spent.
-        let has_merge = (&tip.history - had).iter().any(|id| self.commits[*id].parents.len() > 1);
+        let merges: Vec<_> =
+            (&tip.history - had).into_iter().filter(|id| self.commits[*id].parents.len() > 1).collect();
+        if merges.iter().any(|id| !self.is_plain_merge(*id)) {
+            // A resolution may be reviewed against either parent, so only what neither has can be told apart.
+            let is_new = |(slot, (_, new)): (&Slot, &(_, Option<Tag>))| {
+                tip.parents.iter().all(|parent| self.commits[*parent].tree.get(slot) != new.as_ref())
+                    && self.approvals.iter().all(|it| it.change.get(slot).is_none_or(|(_, result)| result != new))
+            };
+            return net.iter().any(is_new).then_some("an unapproved change");
+        }
+        // A merged branch may have forked before an approval was spent.
         if !is_explained(&|_| true) {
             Some("an unapproved change")
-        } else if !has_merge && !is_explained(&|approval| !self.is_surely_spent(approval, base)) {
+        } else if merges.is_empty() && !is_explained(&|approval| !self.is_surely_spent(approval, base)) {
             Some("a spent approval")
         } else {
             None
@@ -128,6 +137,12 @@ impl Model {
             },
             _ => false,
         })
+    }
+
+    fn is_plain_merge(&self, id: Id) -> bool {
+        let Commit { parents, tree, .. } = &self.commits[id];
+        let merged = |file| self.merged(parents[0], parents[1], file).map(|merged| tree::lines(&merged, file));
+        (0..FILES.len()).all(|file| merged(file) == Some(tree::lines(tree, file)))
     }
 
     /// What git makes of one file by itself. None for a conflict, or for several merge bases.

@@ -62,7 +62,8 @@ impl Site {
         let mut command = Command::new("git");
         command.current_dir(self.repo.path()).env_clear().env("PATH", path).env("DOCKET_HOME", self.home.path());
         command.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_EDITOR", ":").stdin(Stdio::null());
-        command.envs(["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|name| (name, format!("@{date} +0000"))));
+        let date = format!("@{date} +0000");
+        command.env("GIT_COMMITTER_DATE", &date).envs(words.starts_with("commit").then_some(("GIT_AUTHOR_DATE", date)));
         command.args(["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]).args(words.split(' '));
         command
     }
