@@ -166,10 +166,10 @@ impl<'a> History<'a> {
         // Only git knows what the command would have made.
         let is_commit = words.starts_with("commit");
         let merging = self.find(Place::Here, "MERGE_HEAD");
-        self.run(&format!("{WITHOUT_HOOKS} {words}")).success.then(|| {
+        if self.run(&format!("{WITHOUT_HOOKS} {words}")).success {
             let new = self.tip("refs/heads/main");
             self.judge_main(old, new, &run);
-        });
+        }
         let undo = match self.branch {
             "main" if is_commit && merging.is_none() => "reset --soft",
             "main" => "reset --hard",

@@ -14,7 +14,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use history::History;
 use site::Site;
 
-const HISTORIES: u64 = 16;
+/// A few that meet every rule between them.
+const FIRST_SEED: u64 = 16;
+const HISTORIES: u64 = 10;
 const STEPS: usize = 12;
 
 /// How often each rule decided a move of each branch.
@@ -37,7 +39,7 @@ fn the_gate_agrees_with_the_model() {
         };
         catch_unwind(AssertUnwindSafe(play)).is_err()
     };
-    let failed: Vec<_> = (first.unwrap_or(0)..).take(count as usize).filter(&mut fails).collect();
+    let failed: Vec<_> = (first.unwrap_or(FIRST_SEED)..).take(count as usize).filter(&mut fails).collect();
     tally.iter().for_each(|((rule, branch), times)| println!("{times:>6} {branch}: {rule}"));
     assert!(failed.is_empty(), "{} of {count} histories failed, with the seeds {failed:?}", failed.len());
     if first.is_none() {

@@ -195,12 +195,13 @@ impl Model {
         })
     }
 
-    /// Whether the branch itself made exactly this change since the review, which was not one of making it again.
+    /// Whether the branch itself made exactly this change since the review, once for each approval of it.
     fn is_surely_spent(&self, approval: &Approval, tip: Id) -> bool {
         let file = approval.change.keys().next().unwrap().0;
         let makes_it = |id: Id| tree::part(&self.own_change(id), file) == approval.change;
-        let mut line = std::iter::successors(Some(tip), |id| self.commits[*id].parents.first().copied());
-        line.any(|id| self.commits[id].parents.len() == 1 && makes_it(id))
+        let line = std::iter::successors(Some(tip), |id| self.commits[*id].parents.first().copied());
+        let alike = self.approvals.iter().filter(|other| other.change == approval.change).count();
+        line.filter(|id| self.commits[*id].parents.len() == 1 && makes_it(*id)).count() >= alike
             && !self.commits[approval.base].history.iter().any(|id| makes_it(*id))
     }
 }

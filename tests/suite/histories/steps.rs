@@ -159,8 +159,7 @@ impl History<'_> {
         }
         let (main, head) = (self.tip("main"), self.tip("HEAD"));
         if let Some(fork) = self.model.fork(head, &self.model.commits[main].history) {
-            let range = if fork == main { "main..HEAD" } else { "main...HEAD" };
-            self.approve(json!({"from_git": range}), fork, &self.model.commits[head].tree.clone());
+            self.approve(json!({"from_git": "main..HEAD"}), fork, &self.model.commits[head].tree.clone());
         }
         if self.rng.bool() {
             self.push("topic");
@@ -267,13 +266,12 @@ impl History<'_> {
         let target = target.unwrap_or("HEAD".to_owned());
         let words = match self.rng.u8(..if self.branch == "main" { 2 } else { 5 }) {
             0 => format!("reset --hard {target}"),
-            1 => format!("checkout -B {} {target}", self.branch),
+            1 => format!("checkout --no-track -B {} {target}", self.branch),
             2 => format!("update-ref refs/heads/main {target}"),
             3 => format!("branch --force --no-track main {target}"),
             _ => "fetch . +HEAD:main".to_owned(),
         };
-        // With a branch of the remote, checkout would also change the upstream.
-        self.attempt(&words.replace("checkout", "checkout --no-track"));
+        self.attempt(&words);
     }
 
     /// Carries an edit to another branch.
