@@ -160,6 +160,11 @@ impl<'a> Change<'a> {
         Some(start.parse().ok()?..end.parse().ok()?)
     }
 
+    /// How many bytes of the diff a verdict's sender has not been sent, and the offset of the first.
+    pub fn unread(&self) -> Option<(&'a str, &'a str)> {
+        self.context.attributes.iter().find(|attribute| attribute.key == "unread")?.value.split_once('@')
+    }
+
     pub fn actor(&self) -> &'a Actor {
         &self.context.actor
     }

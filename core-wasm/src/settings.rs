@@ -223,6 +223,8 @@ settings! {
         "Path patterns whose changes need a certain reviewer, as PATTERN=NAME.";
     rejection: Rejection = "review.rejection", "veto", rejection,
         "Whether one rejection is a veto: advisory, veto, or lasting_veto, which no second opinion overrides.";
+    must_read: bool = "review.must_read", "true", flag,
+        "Whether an agent must have been sent all of a change before it approves.";
     max_diff_bytes: u32 = "review.max_diff_bytes", "8388608", within(1..=8 << 20),
         "The largest diff that a review may have.";
     review_lease_seconds: u32 = "review.lease_seconds", "3600", within(1..=WEEK_SECONDS),

@@ -189,7 +189,14 @@ fn a_released_store_exports_the_rows_that_it_did() {
     };
     for release in upgrades() {
         let then = rows(&fs::read_to_string(release.file("export.jsonl")).unwrap());
-        still_has(&rows(&release.home.script(&["export"]).ok()), &then, "export");
+        let mut now = rows(&release.home.script(&["export"]).ok());
+        // These only index the records, and a migration may add to them.
+        for index in ["awaits", "links"] {
+            now[index].as_array_mut().unwrap().retain(|row| {
+                list(&then[index]).iter().any(|old| old.as_object().unwrap().iter().all(|(key, it)| row[key] == *it))
+            });
+        }
+        still_has(&now, &then, "export");
     }
 }
 
@@ -254,6 +261,13 @@ fn work_goes_on_in_a_released_store() {
         assert_eq!(worker.ok("update_task", json!({"task_id": task, "action": "progress"}))["status"], "running");
         assert_eq!(author.ok("next_id", json!({"prefix": "PRD"}))["id"], "PRD-002");
         release.human(&["doctor"]).ok();
+    }
+}
+
+#[test]
+fn a_released_stores_pending_review_is_in_its_authors_inbox() {
+    for release in upgrades() {
+        mentions(&release.agent("ash", &[]).ok("inbox", json!({}))["pending"], release.review("pending"));
     }
 }
 

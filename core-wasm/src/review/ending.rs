@@ -70,3 +70,7 @@ pub fn withdraw(change: &mut Change, review: &mut Review, remark: Remark) -> Rul
     review.move_to(change, WITHDRAWN, "review_withdrawn", PROPOSER).with("reason", filled(remark.text));
     Ok(())
 }
+
+pub fn drop_with_task(change: &mut Change, review: &mut Review) {
+    review.move_to(change, WITHDRAWN, "review_withdrawn", "docket").with("reason", "task_cancelled");
+}

@@ -1,9 +1,12 @@
 //! Who counts as an author, and what follows from it.
 
+use std::collections::BTreeSet;
+
 use super::Review;
 use crate::change::Change;
 use crate::refusal::{Ruling, refuse};
 use crate::settings::Independence;
+use crate::task::workers;
 use crate::types::{Involvement, Party};
 
 /// Whether two parties must be taken for one.
@@ -22,23 +25,44 @@ pub fn check(change: &Change, review: &Review, judge: &Party) -> Ruling {
         |author: &Involvement| independence == Independence::Connection && actor.was(&author.party, author.at);
     let wrote = |author: &&Involvement| same(independence, &author.party, judge) || was_the_caller(author);
     let Some(author) = review.body.authors.iter().find(wrote) else { return Ok(()) };
+    let way_out = if actor.role == crate::access::HUMAN {
+        "Have an agent review it, or commit it as your own change, which the gate asks about at a terminal."
+    } else {
+        "Have it reviewed from a second connection (docket stdio --role reviewer) or by the human (docket review \
+         approve). The human can also relax the setting review.independence to name."
+    };
     Err(refuse(
         "self_review",
         format!("Unauthorized: you are an author of this change (as {}), so you cannot review it.", author.party.name),
-        "Have it reviewed from a second connection (docket stdio --role reviewer) or by the human (docket review \
-         approve). The human can also relax the setting review.independence to name.",
+        way_out,
     ))
 }
 
-pub fn is_author(review: &Review, party: &Party) -> bool {
-    review.body.authors.iter().any(|author| author.party.id == party.id)
+/// Whoever has held the review's task may have written part of the change, so none of them may judge it.
+pub fn add_workers(change: &Change, review: &mut Review) {
+    let Some(task) = review.task(change) else { return };
+    let known: BTreeSet<_> = review.body.authors.iter().map(|author| (&author.party.id, &author.party.name)).collect();
+    let others = workers::shown_by(task).filter(|(party, _)| !known.contains(&(&party.id, &party.name)));
+    let others: Vec<_> = others.map(|(party, at)| Involvement { party, revision: 0, at }).collect();
+    review.body.authors.extend(others);
 }
 
-/// Refuses anyone but an author, the holder of the review's task, a lead or the human.
+/// The authors who sent a revision. One who only held the task has no say in the review, and is not awaited.
+pub fn proposers(review: &Review) -> impl Iterator<Item = &Party> {
+    review.body.authors.iter().filter(|author| author.revision > 0).map(|author| &author.party)
+}
+
+pub fn is_proposer(review: &Review, party: &Party) -> bool {
+    proposers(review).any(|proposer| proposer.id == party.id)
+}
+
+pub fn holds_task(change: &Change, review: &Review) -> bool {
+    review.task(change).is_some_and(|task| task.holder.as_ref() == Some(&change.party().id))
+}
+
+/// Refuses anyone but a proposer, the holder of the review's task, a lead or the human.
 pub fn require_owner(change: &Change, review: &Review, act: &str) -> Ruling {
-    let task = review.body.task_id.as_ref().and_then(|id| change.related(id));
-    let holds_task = task.is_some_and(|task| task.holder.as_ref() == Some(&change.party().id));
-    if change.actor().oversees() || is_author(review, change.party()) || holds_task {
+    if change.actor().oversees() || is_proposer(review, change.party()) || holds_task(change, review) {
         return Ok(());
     }
     Err(refuse(

@@ -11,10 +11,11 @@ mod verdict;
 
 pub use ending::CLOSE_COMMITTED;
 pub use proposal::create;
+pub use standing::BY_NAME_ONLY;
 
 use crate::change::{Change, Record};
 use crate::refusal::{Ruling, invalid, refuse};
-use crate::types::{Body, Command, Event, Item, Refusal};
+use crate::types::{Body, Command, Event, Item, Refusal, Summary};
 
 const PENDING: &str = "pending";
 pub const CLAIMED: &str = "claimed";
@@ -56,6 +57,7 @@ pub fn apply(change: &mut Change, mut review: Review, command: Command) -> Rulin
         Command::Custom(custom) if custom.name == CLOSE_COMMITTED => {
             ending::close_committed(change, &mut review, custom)?;
         }
+        Command::Refresh(_) if review.is_for_cancelled_task(change) => ending::drop_with_task(change, &mut review),
         Command::Refresh(_) => verdict::recount(change, &mut review),
         Command::Renew(_) => {}
         _ => return Err(invalid(format!("{} is a review.", review.id), "Use the review tools on it.")),
@@ -81,6 +83,14 @@ fn target_status(command: &Command) -> &str {
 impl Review {
     fn is_closed(&self) -> bool {
         self.status == CLOSED || self.status == WITHDRAWN
+    }
+
+    fn task<'c>(&self, change: &Change<'c>) -> Option<&'c Summary> {
+        change.related(self.body.task_id.as_ref()?)
+    }
+
+    fn is_for_cancelled_task(&self, change: &Change) -> bool {
+        self.task(change).is_some_and(|task| task.status == crate::task::CANCELLED)
     }
 
     fn into_item(mut self, change: &Change) -> Item {

@@ -1,8 +1,7 @@
 //! Creating a review and giving it new revisions.
 
-use super::independence::require_owner;
+use super::independence::{add_workers, require_owner};
 use super::{PENDING, PROPOSER, Review};
-use crate::access::WORKER;
 use crate::change::Change;
 use crate::claim::involve;
 use crate::refusal::{Ruling, filled, invalid, preview, refuse};
@@ -30,7 +29,7 @@ pub fn check_size(change: &Change, patch: Option<&Patch>) -> Ruling {
     }
 }
 
-/// The task that a proposal is for: the one it names, or the only one that a worker holds.
+/// The task that a proposal is for: the one it names, or the only one that its sender holds.
 fn task_of(change: &Change, proposal: &Propose) -> Ruling<Option<String>> {
     let tasks = || change.snapshot.related.iter().filter(|related| related.kind == "task");
     let is_held = |task: &&Summary| task.holder.as_ref() == Some(&change.party().id);
@@ -49,11 +48,7 @@ fn task_of(change: &Change, proposal: &Propose) -> Ruling<Option<String>> {
         )),
         (None, None) => {
             let held: Vec<_> = tasks().filter(is_held).collect();
-            Ok(if let ([only], WORKER) = (held.as_slice(), change.actor().role.as_str()) {
-                Some(only.id.clone())
-            } else {
-                None
-            })
+            Ok(if let [only] = held[..] { Some(only.id.clone()) } else { None })
         }
     }
 }
@@ -97,6 +92,7 @@ pub fn create(change: &mut Change, proposal: Propose) -> Ruling<Item> {
     let mut review = change.new_record(PENDING, body)?;
     review.category = proposal.category;
     involve(&mut review.body.authors, change.party(), 1, change.now());
+    add_workers(change, &mut review);
     let project = change.context.project.as_deref();
     let event = change.event(&review, "review_created", &review.body.agent_type);
     event.new_status = Some(PENDING.into());
@@ -110,6 +106,10 @@ pub fn create(change: &mut Change, proposal: Propose) -> Ruling<Item> {
 pub fn revise(change: &mut Change, review: &mut Review, proposal: Propose) -> Ruling {
     require_owner(change, review, "revise a review")?;
     check_size(change, proposal.patch.as_ref())?;
+    if review.is_for_cancelled_task(change) {
+        // It was committed before that, and would now be withdrawn as soon as it opened again.
+        review.body.task_id = None;
+    }
     if review.body.task_id.is_none() && proposal.task_id.is_some() {
         review.body.task_id = task_of(change, &proposal)?;
     }
@@ -152,6 +152,7 @@ fn begin_revision(change: &Change, review: &mut Review) {
     if !change.party().id.is_empty() {
         involve(&mut body.authors, change.party(), body.revision.number, change.now());
     }
+    add_workers(change, review);
 }
 
 fn take_counter_patch(change: &Change, review: &mut Review, outcome: &str) -> Ruling<CounterPatch> {

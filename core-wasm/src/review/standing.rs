@@ -1,5 +1,6 @@
 //! What a review still needs, and from whom.
 
+use super::independence::proposers;
 use super::requirements::{Need, Wanted, is_deadlocked, needs};
 use super::{APPROVED, CHANGES_REQUESTED, PENDING, Review};
 use crate::access::THE_HUMAN;
@@ -7,6 +8,9 @@ use crate::change::{awaited, blank_standing};
 use crate::index::{Index, distinct};
 use crate::settings::{Independence, Rejection, Settings};
 use crate::types::{Attribute, Awaited, Standing};
+
+/// Shown to its task by a review that is approved, but not well enough to open the gate.
+pub const BY_NAME_ONLY: &str = "by-name-only";
 
 const DECIDE_IT: &str = "Decide it with `docket review approve` or `docket review reject`.";
 
@@ -54,11 +58,25 @@ fn awaits(review: &Review, settings: &Settings, unmet: &[&Need]) -> Vec<Awaited>
     }
     if let Some(step) = authors_step(review) {
         let known = Index::of(all.iter().map(|known| &known.who));
-        let authors: Vec<_> = review.body.authors.iter().map(|author| &author.party.id).collect();
+        let authors: Vec<_> = proposers(review).map(|party| &party.id).collect();
         let others: Vec<_> = distinct(&authors).filter(|id| !known.has(id)).map(|id| awaited(id, step)).collect();
         all.extend(others);
     }
     all
+}
+
+/// The entries of `barred` that keep a review which only particular callers can help out of the others' queues.
+fn only_for(unmet: &[&Need]) -> Vec<String> {
+    let mut all = vec![THE_HUMAN.to_owned()];
+    for need in unmet {
+        match need.from {
+            Wanted::Anyone | Wanted::Agent => return vec![],
+            Wanted::Named(names) => all.extend(names.iter().map(|name| format!("alias:{name}"))),
+            Wanted::Objector(id) => all.push(id.into()),
+            Wanted::Human => {}
+        }
+    }
+    all.iter().map(|who| format!("only:{who}")).collect()
 }
 
 /// What its task, and evidence that cites it, need to know.
@@ -67,6 +85,7 @@ fn shown(review: &Review) -> Vec<Attribute> {
     let facts = [
         ("revision", (body.revision.number > 1).then(|| body.revision.number.to_string())),
         ("rejections", has_task.then(|| body.rejections.to_string())),
+        (BY_NAME_ONLY, (has_task && body.approved && !body.opens_gate).then(|| "true".into())),
         ("hash", review.hash().filter(|_| has_task).map(String::from)),
     ];
     facts.into_iter().filter_map(|(key, value)| Some(Attribute { key: key.into(), value: value? })).collect()
@@ -83,6 +102,7 @@ pub fn of(review: &Review, settings: &Settings) -> Standing {
     let objectors = review.body.objections.iter().filter(|_| settings.rejection == Rejection::Advisory);
     let approvers = review.body.approvals.iter().chain(objectors).map(|approval| &approval.by);
     let by_connection = settings.independence == Independence::Connection;
+    let barred = authors.chain(approvers).filter(|_| by_connection).map(|party| party.id.clone());
     Standing {
         closed,
         ready,
@@ -92,10 +112,11 @@ pub fn of(review: &Review, settings: &Settings) -> Standing {
             _ => 1,
         },
         awaits: if closed { vec![] } else { awaits(review, settings, &unmet) },
-        barred: authors.chain(approvers).filter(|_| ready && by_connection).map(|party| party.id.clone()).collect(),
+        barred: if ready { barred.chain(only_for(&unmet)).collect() } else { vec![] },
         due_at: review.claim.as_ref().map(|claim| claim.expires_at),
         requirements: needs.into_iter().map(|need| need.requirement).collect(),
         fulfilled: review.body.approved,
+        watches: review.body.task_id.iter().filter(|_| !closed).cloned().collect(),
         informs: review.body.task_id.iter().cloned().collect(),
         shown: shown(review),
         ..blank_standing()

@@ -1,5 +1,7 @@
 //! Approving, rejecting and commenting.
 
+use std::collections::BTreeSet;
+
 use super::independence::{self, same};
 use super::requirements::unmet;
 use super::{APPROVED, CHANGES_REQUESTED, PENDING, REVIEWER, Review, claiming, proposal};
@@ -9,12 +11,18 @@ use crate::settings::Rejection;
 use crate::types::{Approval, CounterPatch, Judge, Offer, Party};
 
 const COMMENT: &str = "comment";
+/// Added to the number of a line in the file as it was.
+const OLD_LINE: u32 = 1 << 31;
 
 pub fn judge(change: &mut Change, review: &mut Review, mut judgement: Judge) -> Ruling {
     judgement.reason = filled(judgement.reason);
     check_form(&judgement)?;
     proposal::check_size(change, judgement.counter_patch.as_ref())?;
     let sender = sender(change, review, &judgement)?;
+    if judgement.verdict == APPROVED {
+        require_read(change, review)?;
+    }
+    check_removed_lines(review, &judgement)?;
     let Judge { verdict, reason, comments, counter_patch, .. } = judgement;
     let number = review.body.revision.number;
 
@@ -32,7 +40,7 @@ pub fn judge(change: &mut Change, review: &mut Review, mut judgement: Judge) -> 
         review.body.counter_patch = Some(CounterPatch { patch, by: sender.clone() });
         review.body.counter_patch_status = Some("pending".into());
     }
-    if verdict != COMMENT || reason.is_some() {
+    if verdict != COMMENT || (reason.is_some() && !has_verdict(review)) {
         review.body.verdict_reason.clone_from(&reason);
     }
 
@@ -41,7 +49,7 @@ pub fn judge(change: &mut Change, review: &mut Review, mut judgement: Judge) -> 
         review.body.unanswered = true;
         let event = change.event(review, "verdict_comment", REVIEWER);
         (event.old_status, event.new_status) = (Some(review.status.clone()), Some(review.status.clone()));
-        event
+        event.with("verdict", verdict)
     } else {
         let status = count(change, review, &verdict, &sender);
         review.body.claimed_by = Some(sender.name.clone());
@@ -56,6 +64,12 @@ pub fn judge(change: &mut Change, review: &mut Review, mut judgement: Judge) -> 
         .with("revision", number)
         .with("diff_hash", hash);
     Ok(())
+}
+
+fn has_verdict(review: &Review) -> bool {
+    let body = &review.body;
+    review.status == CHANGES_REQUESTED
+        || body.approvals.iter().chain(&body.objections).any(|given| given.revision == body.revision.number)
 }
 
 fn check_form(judgement: &Judge) -> Ruling {
@@ -81,7 +95,7 @@ fn check_form(judgement: &Judge) -> Ruling {
     if judgement
         .comments
         .iter()
-        .any(|comment| comment.path.is_empty() || comment.body.trim().is_empty() || comment.line == Some(0))
+        .any(|comment| comment.path.is_empty() || comment.body.trim().is_empty() || matches!(comment.line, Some(0 | OLD_LINE)))
     {
         return Err(invalid(
             "A comment lacks its path or body, or is on line 0.",
@@ -89,6 +103,34 @@ fn check_form(judgement: &Judge) -> Ruling {
         ));
     }
     Ok(())
+}
+
+fn check_removed_lines(review: &Review, judgement: &Judge) -> Ruling {
+    let mut on_old_lines = judgement.comments.iter().filter(|comment| comment.line > Some(OLD_LINE)).peekable();
+    if on_old_lines.peek().is_none() {
+        return Ok(());
+    }
+    let shrunk = review.body.revision.patch.iter().flat_map(|patch| &patch.files).filter(|file| file.removed > 0);
+    let paths: BTreeSet<_> = shrunk.flat_map(|file| file.old_path.iter().chain([&file.path])).collect();
+    match on_old_lines.find(|comment| !paths.contains(&comment.path)) {
+        Some(comment) => Err(invalid(
+            format!("This revision removes no line of \"{}\".", preview(&comment.path)),
+            "Pass line in place of old_line, or correct the path.",
+        )),
+        None => Ok(()),
+    }
+}
+
+/// A fault can be found on the first page, but an approval is for all of them.
+fn require_read(change: &Change, review: &Review) -> Ruling {
+    match change.unread().filter(|_| change.settings.must_read && !change.actor().is_human()) {
+        Some((bytes, offset)) => Err(refuse(
+            "unread",
+            format!("You have not been sent {bytes} bytes of this change, so you cannot approve it yet."),
+            format!("Call get_proposal with review_id {} and offset {offset}, then with each next_offset.", review.id),
+        )),
+        None => Ok(()),
+    }
 }
 
 /// Who the verdict is from, if they may give it.

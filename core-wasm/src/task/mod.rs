@@ -6,6 +6,7 @@ mod progress;
 mod questions;
 mod standing;
 mod submission;
+pub mod workers;
 
 pub use submission::submit;
 
@@ -18,7 +19,7 @@ pub const RUNNING: &str = "running";
 pub const AWAITING_HUMAN: &str = "awaiting_human";
 const COMPLETE: &str = "complete";
 const FAILED: &str = "failed";
-const CANCELLED: &str = "cancelled";
+pub const CANCELLED: &str = "cancelled";
 
 type Task = Record<crate::types::Task>;
 

@@ -49,7 +49,7 @@ fn complete(change: &mut Change, task: &mut Task, note: Option<String>, delivery
             ));
         }
         if let Some(unmet) = standing::reviews(change, task).into_iter().find(|requirement| !requirement.met) {
-            let hint = "Wait for the verdict with get_review_status, or propose the change with create_review and this task_id.";
+            let hint = standing::way_to_approval(change, task);
             return Err(refuse("review_required", format!("The task cannot complete: {}.", unmet.detail), hint));
         }
     }

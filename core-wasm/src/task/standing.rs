@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::submission::{PRIORITIES, lock};
-use super::{AWAITING_HUMAN, COMPLETE, PENDING, Task, phases, questions};
+use super::{AWAITING_HUMAN, COMPLETE, PENDING, Task, phases, questions, workers};
 use crate::access::{THE_HUMAN, THE_LEADS};
 use crate::change::{Change, awaited, blank_standing, requirement};
+use crate::review::BY_NAME_ONLY;
 use crate::types::{Attribute, Awaited, Requirement, Standing, Summary};
 
 /// The attribute that says how many reviews the task had when it was last claimed.
@@ -26,6 +27,11 @@ pub fn dependencies(change: &Change, task: &Task) -> Vec<Requirement> {
     task.body.depends_on.iter().filter_map(describe).map(|detail| requirement("dependency", false, detail)).collect()
 }
 
+/// Anyone can send any name, so an approval that opens no gate completes no task either.
+fn is_approved(review: &Summary) -> bool {
+    review.fulfilled && review.shown(BY_NAME_ONLY).is_none()
+}
+
 /// The reviews that speak for the task. Once its holder has an approval, those that an earlier
 /// holder left behind no longer do.
 fn own_reviews<'c>(change: &Change<'c>, task: &Task) -> Vec<&'c Summary> {
@@ -36,8 +42,8 @@ fn own_reviews<'c>(change: &Change<'c>, task: &Task) -> Vec<&'c Summary> {
     let earlier = counted.and_then(|count| count.value.parse().ok()).unwrap_or_else(by_time);
     let recent = reviews.iter().skip(earlier).map(|review| &review.id).collect::<BTreeSet<_>>();
     let is_recent = |review: &&Summary| recent.contains(&review.id);
-    if reviews.iter().any(|review| is_recent(review) && review.fulfilled) {
-        reviews.retain(|review| is_recent(review) || (review.fulfilled && review.closed));
+    if reviews.iter().any(|review| is_recent(review) && is_approved(review)) {
+        reviews.retain(|review| is_recent(review) || (is_approved(review) && review.closed));
     }
     reviews
 }
@@ -45,22 +51,34 @@ fn own_reviews<'c>(change: &Change<'c>, task: &Task) -> Vec<&'c Summary> {
 pub fn reviews(change: &Change, task: &Task) -> Vec<Requirement> {
     let reviews = own_reviews(change, task);
     // Withdrawing a review is no way round it.
-    let has_successor = reviews.iter().any(|review| review.fulfilled || !review.closed);
-    let unapproved = reviews.iter().filter(|review| !(review.fulfilled || (review.closed && has_successor)));
-    let mut unmet: Vec<_> = unapproved
-        .map(|review| requirement("review", false, format!("its review {} is not approved", review.id)))
-        .collect();
+    let has_successor = reviews.iter().any(|review| is_approved(review) || !review.closed);
+    let unapproved = reviews.iter().filter(|review| !(is_approved(review) || (review.closed && has_successor)));
+    let describe = |review: &&Summary| {
+        let fault = if review.fulfilled { "is approved only by a caller known by name" } else { "is not approved" };
+        requirement("review", false, format!("its review {} {fault}", review.id))
+    };
+    let mut unmet: Vec<_> = unapproved.map(describe).collect();
     if reviews.is_empty() && change.settings.task_require_review {
         unmet.push(requirement("review", false, "it has no review".into()));
     }
     unmet
 }
 
+/// What to do about the reviews that hold the task open.
+pub fn way_to_approval(change: &Change, task: &Task) -> &'static str {
+    if own_reviews(change, task).iter().any(|review| review.fulfilled && !is_approved(review)) {
+        "Revise it with create_review (or propose it again, if it is closed) for a reviewer with its own connection \
+         or token. The human can also approve it, or set gate.accept_name_only."
+    } else {
+        "Wait for the verdict with get_review_status, or propose the change with create_review and this task_id."
+    }
+}
+
 pub fn take_note_of_reviews(change: &Change, task: &mut Task) {
     let rejections =
         change.snapshot.related.iter().filter_map(|related| related.shown("rejections")?.parse::<u32>().ok());
     task.body.rejections = rejections.sum();
-    let approved = own_reviews(change, task).into_iter().filter(|review| review.fulfilled);
+    let approved = own_reviews(change, task).into_iter().filter(|review| is_approved(review));
     task.body.approved_reviews = approved
         .filter_map(|review| Some(Attribute { key: review.id.clone(), value: review.shown("hash")?.into() }))
         .collect();
@@ -118,6 +136,7 @@ pub fn of(change: &Change, task: &Task) -> Standing {
         due_at: task.claim.as_ref().filter(|_| task.status != AWAITING_HUMAN).map(|claim| claim.expires_at),
         requirements: [obstacles, unapproved].concat(),
         watches: body.depends_on.clone(),
+        shown: if closed { vec![] } else { workers::show(&body.workers) },
         locks: body.files.iter().map(|file| lock(file)).collect(),
         ..blank_standing()
     }

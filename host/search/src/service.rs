@@ -18,9 +18,8 @@ use crate::tree::{SEARCHES, Searched, Tree};
 use crate::walk::relative;
 
 const DEFAULT_RESULTS: u32 = 10;
-const RESULT_BYTES: usize = 16_000;
-/// Once a reply has this much, later results are only glimpses.
-const REPLY_BYTES: usize = 30_000;
+/// Once a reply has this much code, later results are only glimpses.
+const CODE_BYTES: usize = 16_000;
 const GLIMPSE_BYTES: usize = 600;
 const LINES_BEFORE_MATCH: usize = 3;
 
@@ -254,7 +253,7 @@ pub async fn search(
     let Searched { found, started_index, unfinished } = tree.search(query).await?;
     let mut spent = 0;
     let describe = |hit: &Hit| {
-        let room = if spent < REPLY_BYTES { RESULT_BYTES } else { GLIMPSE_BYTES };
+        let room = CODE_BYTES.saturating_sub(spent).max(GLIMPSE_BYTES);
         spent += hit.content.len().min(room);
         result(&found, hit, room)
     };

@@ -66,6 +66,8 @@ pub async fn inbox(session: &Session, reach: Reach) -> Result {
             ("Needs you", &reply.awaiting),
             ("You hold", &reply.holding),
             ("Waiting for any reviewer", &reply.claimable),
+            ("Yours, in review", &reply.pending),
+            ("Ended", &reply.ended),
         ];
         let filled = sections.into_iter().filter(|(_, entries)| !entries.is_empty());
         let gate_off =

@@ -3,7 +3,7 @@
 use clap::{Args, Subcommand};
 use docket_engine::base::failure::Result;
 use docket_engine::base::limits;
-use docket_engine::model::LineComment;
+use docket_engine::model::{Line, LineComment};
 use docket_engine::replies;
 use docket_engine::service::identity::{Caller, Identity};
 use docket_engine::service::reviews::{
@@ -48,6 +48,9 @@ pub enum Review {
         path: Option<String>,
         #[arg(long, requires = "path")]
         line: Option<u32>,
+        /// A line that the change removes, by its number in the file as it was
+        #[arg(long, requires = "path", conflicts_with = "line")]
+        old_line: Option<u32>,
     },
     /// Approve a review, as the human
     Approve(Verdict),
@@ -91,7 +94,7 @@ pub struct Create {
     /// Make it a new revision of this review
     #[arg(long, value_name = "ID")]
     revise: Option<String>,
-    /// Only these paths, from the repository's root
+    /// Only these paths, from the repository's root. A revision keeps them; `.` is everything
     #[arg(last = true)]
     paths: Vec<String>,
 }
@@ -107,6 +110,7 @@ async fn create(session: &Session, Create { intent, description, from_git, revis
         text.extend(
             reply.remarks.left_out.iter().map(|file| format!("  left out: {} ({})\n", cell(&file.path), file.reason)),
         );
+        text.extend(reply.remarks.notes.iter().map(|note| format!("{}\n", inert(note))));
         text
     })
 }
@@ -166,7 +170,8 @@ fn describe(WholeReview { status, proposal, messages }: &WholeReview) -> String 
     .concat();
     text.extend(proposal.head.iter().flat_map(|head| &head.description).map(|said| format!("\n{}", quote([said]))));
     for message in messages {
-        let place = message.path.as_ref().map(|path| format!(" on {}:{}", cell(path), cell_or_dash(&message.line)));
+        let line = Line { new: message.line, old: message.old_line };
+        let place = message.path.as_ref().map(|path| format!(" on {}{line}", cell(path)));
         let (sender, role, place) = (cell(&message.sender), cell(&message.sender_role), place.unwrap_or_default());
         text += &format!("\n{sender} ({role}){place}:\n{}", quote([&message.body]));
     }
@@ -235,10 +240,12 @@ impl Review {
             }
             Self::Withdraw { id, reason } => {
                 let withdrawal = WithdrawReview { review_id: id, reason: typed("reason", reason)? };
-                session.show(&reviews::withdraw(as_author(session).await?, withdrawal).await?, describe_move)
+                let reply = reviews::withdraw(as_author(session).await?, withdrawal).await?;
+                session.show(&reply, |reply| describe_move(&reply.review))
             }
             Self::Create(given) => create(session, given).await,
-            Self::Comment { id, text, path, line } => {
+            Self::Comment { id, text, path, line, old_line } => {
+                let line = Line { new: line, old: old_line }.number()?;
                 let mut reason = typed("text", text.join(" "))?;
                 let on_line = path.map(|path| LineComment { path, line, body: reason.take().unwrap_or_default() });
                 judge(session, "comment", Verdict { id, reason, revision: None }, on_line.into_iter().collect()).await

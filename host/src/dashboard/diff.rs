@@ -40,11 +40,15 @@ fn class(mark: Mark) -> &'static str {
     }
 }
 
+fn removed_line(row: &Row) -> Option<u32> {
+    (row.mark == Mark::Removed).then_some(row.old)
+}
+
 fn unified(index: usize, row: &Row) -> Markup {
     let (has_old, has_new) =
         (matches!(row.mark, Mark::Context | Mark::Removed), matches!(row.mark, Mark::Context | Mark::Added));
     html! {
-        div class=(class(row.mark)) data-line=[(has_old || has_new).then_some(row.new.max(1))] {
+        div class=(class(row.mark)) data-line=[has_new.then_some(row.new)] data-old-line=[removed_line(row)] {
             i { @if has_old { (row.old) } } i { @if has_new { (row.new) } } code data-row=(index) { (shown(row.text)) }
         }
     }
@@ -59,7 +63,8 @@ fn pair(left: Half, right: Half) -> Markup {
         }
         None => html! { i.note {} code.note {} },
     };
-    html! { div.pair data-line=[right.or(left).map(|(_, row)| row.new.max(1))] { (half(left, |row| row.old)) (half(right, |row| row.new)) } }
+    let (line, old_line) = (right.map(|(_, row)| row.new), left.and_then(|(_, row)| removed_line(row)));
+    html! { div.pair data-line=[line] data-old-line=[old_line] { (half(left, |row| row.old)) (half(right, |row| row.new)) } }
 }
 
 fn side_by_side(stretch: &[Row]) -> Markup {

@@ -2,7 +2,7 @@
 
 use docket_engine::base::clock;
 use docket_engine::base::text::{inert, short_id};
-use docket_engine::model::{Kind, Question, Requirement};
+use docket_engine::model::{Kind, Line, Question, Requirement};
 use docket_engine::service::overview::HISTORY_SHOWN;
 use docket_engine::service::{Logged, Posted, Project, Stored};
 use maud::{Markup, html};
@@ -129,11 +129,12 @@ pub fn question(visit: &Visit, task_id: &str, asked: &Question) -> Markup {
 }
 
 pub fn message(Posted { at, sender, message, .. }: &Posted) -> Markup {
+    let line = Line::of(message.line);
     html! {
-        article.message data-path=[&message.path] data-line=[message.line] data-round=(message.round) {
+        article.message data-path=[&message.path] data-line=[line.new] data-old-line=[line.old] data-round=(message.round) {
             p.meta {
                 strong { (inert(sender)) } @if *sender != message.side { span { (words(&message.side)) } }
-                @if let Some(path) = &message.path { code.place { (inert(path)) @if let Some(line) = message.line { ":" (line) } } span.place { "revision " (message.round) } }
+                @if let Some(path) = &message.path { code.place { (inert(path)) (line) } span.place { "revision " (message.round) } }
                 span { (moment(*at)) }
             }
             (markdown(&message.body))

@@ -11,7 +11,7 @@ use std::sync::{Arc, LazyLock};
 
 use docket_engine::base::failure::{Failure, Result, STORE_CORRUPT, WRITER_BUSY};
 use docket_engine::service::request_budget::Share;
-use docket_engine::service::{Docket, prompts};
+use docket_engine::service::{Docket, fitting, prompts};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ErrorCode, GetPromptRequestParams, GetPromptResponse,
     GetPromptResult, Implementation, InitializeRequestParams, InitializeResult, ListPromptsResult, ListToolsResult,
@@ -126,12 +126,13 @@ impl<D: Transport> ServerHandler for Handler<D> {
         let connection = self.transport.connection(&context).await;
         let (share, cancelled) = (D::share(&context).cloned().unwrap_or_default(), context.ct.clone());
         let is_stateless = is_stateless_revision(&context);
+        let client = context.client_info().map(|client| client.name).unwrap_or_default();
         // It has the request's `_meta`, which may be large, and the call may wait for minutes.
         drop(context);
         let outcome = match connection {
             Ok(connection) => {
                 let call = (&*name, arguments.unwrap_or_default());
-                share.during(tools::invoke(self.docket.clone(), connection, call, cancelled, dialog)).await
+                share.during(tools::invoke(self.docket.clone(), connection, call, cancelled, (&client, dialog))).await
             }
             Err(failure) => Err(failure),
         };
@@ -141,7 +142,7 @@ impl<D: Transport> ServerHandler for Handler<D> {
             Ok(Reply::Question(form)) => Ok(CallToolResponse::InputRequired(elicitation::input_required(form))),
             Err(failure) => match protocol_error(&failure, &name, is_stateless) {
                 Some(error) => Err(error),
-                None => Ok(CallToolResult::structured_error(failure.to_json()).into()),
+                None => Ok(CallToolResult::structured_error(fitting::fit(failure.to_json(), None)).into()),
             },
         }
     }

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 pub type Object = Map<String, Value>;
 
 /// Every tool takes these, whether or not its schema spends bytes on them.
-const SHARED: [&str; 4] = ["project", "project_id", "caller_id", "reviewer_id"];
+const SHARED: [&str; 5] = ["project", "project_id", "caller_id", "reviewer_id", "max_bytes"];
 
 pub trait Argument: Sized {
     const IS_REQUIRED: bool = true;
@@ -39,6 +39,12 @@ pub fn take<T: Argument>(arguments: &mut Object, name: &str) -> Result<T> {
 pub fn peek(arguments: &Object, name: &str) -> Result<Option<String>> {
     let Some(value) = arguments.get(name).filter(|value| !value.is_null()) else { return Ok(None) };
     Ok(Some(String::decode(name, value.clone())?).filter(|text| !text.trim().is_empty()))
+}
+
+/// The same for a number, where zero is as good as none.
+pub fn peek_number(arguments: &Object, name: &str) -> Result<Option<u32>> {
+    let mut alone = arguments.get_key_value(name).map(|(name, value)| (name.clone(), value.clone())).into_iter().collect();
+    Ok(take::<Option<u32>>(&mut alone, name)?.filter(|number| *number > 0))
 }
 
 fn wrong(name: &str, value: &Value, wanted: &str) -> Failure {

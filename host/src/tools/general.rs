@@ -15,7 +15,7 @@ pub fn tools() -> Vec<Tool> {
         ),
         Tool::new(
             "inbox",
-            "What you hold and what awaits you, each with its next step. Call it first, and after losing context.",
+            "What you hold, await or must act on, each with its next step. Call it first, and after losing context.",
             inbox::read,
             arguments!(inbox::ReadInbox { wait = "Until something is new", since, timeout_s }).and(&["caller_id"]),
         ),

@@ -18,7 +18,7 @@ use docket_engine::service::identity::Caller;
 use docket_engine::service::projects::Named;
 use docket_engine::service::runner::pool;
 use docket_engine::service::tasks::{Dialog, Form};
-use docket_engine::service::{Call, Docket, Request};
+use docket_engine::service::{Call, Docket, Request, fitting};
 use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde_json::Value;
@@ -26,6 +26,9 @@ use tokio_util::sync::CancellationToken;
 
 /// With this argument, a repeat of a call returns the first one's result.
 const ONCE: &str = "idempotency_key";
+
+/// Parts of the names of clients that show their model only part of a long reply.
+const CUTTING_CLIENTS: [&str; 6] = ["claude", "codex", "copilot", "cursor", "gemini", "visual studio code"];
 
 /// The sets that `--tools` and `?tools=` choose from. Tools in no set are always on.
 const SETS: [&str; 4] = ["reviews", "tasks", "ledger", "search"];
@@ -92,6 +95,8 @@ pub struct Tool {
     action: Option<&'static str>,
     /// It is shown only to those who can manage the runner's reviewers.
     needs_pool: bool,
+    /// Its service keeps its replies short, and notes what it has sent. So nothing else may cut them.
+    fits_itself: bool,
     pub schema: Arc<Object>,
     handler: Handler,
 }
@@ -112,7 +117,7 @@ impl Tool {
             let given = shape.decode(given);
             Box::pin(async move { run(request, given?, dialog).await })
         });
-        Self { name, set: None, description, action: None, needs_pool: false, schema, handler }
+        Self { name, set: None, description, action: None, needs_pool: false, fits_itself: false, schema, handler }
     }
 
     /// A tool whose service finds the caller's project itself, or must work even when that cannot be found.
@@ -145,6 +150,10 @@ impl Tool {
         Self { action: Some(action), ..self }
     }
 
+    fn fitting_itself(self) -> Self {
+        Self { fits_itself: true, ..self }
+    }
+
     fn for_pool(self) -> Self {
         Self { needs_pool: true, ..self }
     }
@@ -163,7 +172,7 @@ fn request(docket: Arc<Docket>, caller: Caller, tool: &str, arguments: &Object) 
         Request::from_agent(docket, caller, peek("reviewer_id")?.or(peek("agent_type")?).or(peek("caller_id")?))?;
     request.named = Named { project: peek("project")?, project_id: peek("project_id")? };
     let Some(key) = peek(ONCE)? else { return Ok(request) };
-    let matters = |name: &str| !["wait", "timeout_s", "caller_id", "project", "project_id"].contains(&name);
+    let matters = |name: &str| !["wait", "timeout_s", "max_bytes", "caller_id", "project", "project_id"].contains(&name);
     let mut content: Vec<_> =
         arguments.iter().filter(|(name, value)| matters(name) && !value.is_null() && *value != "").collect();
     content.sort_by_key(|(name, _)| *name);
@@ -175,7 +184,7 @@ pub async fn invoke(
     Connection { caller, tools }: Connection,
     (name, arguments): (&str, Object),
     cancelled: CancellationToken,
-    dialog: Dialog,
+    (client, dialog): (&str, Dialog),
 ) -> Result<Reply> {
     let tool = TOOLS.iter().find(|tool| tool.name == name && tools.includes(tool)).ok_or_else(|| {
         let hint = "List the tools again; --tools or ?tools= may leave some out.";
@@ -183,13 +192,21 @@ pub async fn invoke(
     })?;
     let mut request = request(docket, caller, tool.name, &arguments)?;
     request.cancelled = cancelled;
-    (tool.handler)(request, arguments, dialog).await
+    let client = client.to_lowercase();
+    request.cuts_long_replies = CUTTING_CLIENTS.iter().any(|name| client.contains(name));
+    let max_bytes = arguments::peek_number(&arguments, "max_bytes")?;
+    // Whoever asks for a number of rows gets them. Dropping any would leave a gap before the cursor.
+    let is_sized = tool.fits_itself || arguments::peek_number(&arguments, "limit").is_ok_and(|rows| rows.is_some());
+    Ok(match (tool.handler)(request, arguments, dialog).await? {
+        Reply::Json(reply) if !is_sized => Reply::Json(fitting::fit(reply, max_bytes)),
+        reply => reply,
+    })
 }
 
 /// Runs a tool for a caller in this process, which has no client to cancel it or to show a dialog.
 pub async fn call(docket: Arc<Docket>, caller: Caller, name: &str, arguments: Object) -> Result<Value> {
     let connection = Connection { caller, tools: ToolSets::default() };
-    match invoke(docket, connection, (name, arguments), CancellationToken::new(), Dialog::Unsupported).await? {
+    match invoke(docket, connection, (name, arguments), CancellationToken::new(), ("", Dialog::Unsupported)).await? {
         Reply::Json(reply) => Ok(reply),
         Reply::Question(_) => Err(Failure::internal("a question has no client to show it")),
     }

@@ -1,7 +1,7 @@
 //! The `reviews` set.
 
 use docket_engine::base::failure::Result;
-use docket_engine::model::LineComment;
+use docket_engine::model::{Line, LineComment};
 use docket_engine::service::runner::pool;
 use docket_engine::service::{Claim, Follow, reviews};
 use serde_json::Value;
@@ -13,7 +13,9 @@ const CALLER: &[&str] = &["caller_id"];
 const PROJECT_AND_CALLER: &[&str] = &["project", "caller_id"];
 
 fn line_comment() -> Shape<LineComment> {
-    arguments!(LineComment { path, line, body })
+    arguments!(|path: String, line: Option<u32>, old_line: Option<u32> = "If removed", body: String| {
+        LineComment { path, line: Line { new: line, old: old_line }.number()?, body }
+    })
 }
 
 impl Argument for LineComment {
@@ -34,17 +36,21 @@ fn deciding() -> [Tool; 6] {
                 intent = "One line; required unless revising",
                 description,
                 from_git = "worktree, staged, a commit, or a range A..B",
-                paths = "Narrows from_git",
+                paths = "Narrows from_git; . is all",
                 diff,
                 review_id,
                 task_id = "The task it is for",
                 wait = "For the verdict",
                 timeout_s,
                 agent_type = "Your name",
-                agent_role, phase, plan, task, category, skip_diff_validation,
+                agent_role,
+                phase = "A label",
+                plan = "A label",
+                task = "A label; see task_id",
+                category, skip_diff_validation,
             }).and(&[ONCE, "project"])).sends("propose"),
         Tool::new("claim_review", "Take a review (the next, if no review_id) and get its diff. Then submit_verdict. Authors cannot.", reviews::claim,
-            arguments!(Claim { id as review_id, wait = "Until there is one", timeout_s }).and(&["reviewer_id"])).sends("claim-review"),
+            arguments!(Claim { id as review_id, wait = "Until there is one", timeout_s }).and(&["reviewer_id"])).sends("claim-review").fitting_itself(),
         Tool::new("submit_verdict", "Decide the review you hold.", reviews::judge,
             arguments!(reviews::SubmitVerdict {
                 review_id,
@@ -58,8 +64,15 @@ fn deciding() -> [Tool; 6] {
             arguments!(reviews::ReleaseReview { review_id, reason, claim_generation, reviewer_id })).sends("release-review"),
         Tool::bare("get_review_status", "A review's state, verdict and next step.", reviews::status,
             arguments!(Follow { id as review_id, wait = "Until it changes", since = "The version you saw", timeout_s }).and(CALLER)),
-        Tool::new("get_proposal", "Read a review's diff and counter-patch.", reviews::proposal,
-            arguments!(reviews::GetProposal { review_id, revision, offset = "next_offset of the last page", max_bytes }).and(CALLER)),
+        Tool::new("get_proposal", "Read a review's diff and counter-patch.", reviews::read_proposal,
+            arguments!(reviews::ReadProposal {
+                review_id, revision,
+                path = "Only this file's diff",
+                whole_file = "All of path, as changed",
+                since = "A revision to compare with",
+                offset = "next_offset of the last page",
+                max_bytes,
+            }).and(CALLER)).fitting_itself(),
     ]
 }
 
@@ -98,7 +111,7 @@ fn answering() -> [Tool; 5] {
             "add_message",
             "Write to the other side. A proposer's message requeues a rejected review.",
             reviews::add_message,
-            arguments!(reviews::AddMessage { review_id, sender_role = "proposer or reviewer", body, metadata })
+            arguments!(reviews::AddMessage { review_id, sender_role = "proposer or reviewer; usually known", body, metadata })
                 .and(&[ONCE]),
         )
         .sends("say"),

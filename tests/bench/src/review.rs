@@ -53,6 +53,10 @@ impl Pair {
     pub fn create_and_claim(&mut self, proposal: Value) -> Claimed {
         let id = expect_status(self.author.ok("create_review", proposal), "pending")["review_id"].take();
         let claim = self.reviewer.ok("claim_review", json!({"review_id": id, "reviewer_id": "reviewer"}));
+        if let Some(offset) = claim.get("next_offset") {
+            let rest = json!({"review_id": id, "offset": offset, "max_bytes": u32::MAX, "caller_id": "reviewer"});
+            assert!(self.reviewer.ok("get_proposal", rest).get("next_offset").is_none());
+        }
         Claimed { id, generation: expect_status(claim, "claimed")["claim_generation"].take() }
     }
 

@@ -26,9 +26,14 @@ pub fn context(caller: &Caller, now: u64, rules: &Rules) -> Context {
             setting("review.max_rounds", &rules.max_rounds),
             setting("review.stages", &rules.stages),
             setting("review.rejection", &rules.rejection),
+            setting("review.must_read", &rules.must_read),
         ],
         attributes: vec![],
     }
+}
+
+pub fn unread(step: &Move) -> Option<Attribute> {
+    matches!(step, Move::Judge { has_read: false, .. }).then(|| Attribute { key: "unread".into(), value: "1@0".into() })
 }
 
 pub fn snapshot(subject: Option<Item>) -> Snapshot {
@@ -52,7 +57,7 @@ pub fn command(step: &Move) -> Command {
             category: None,
         }),
         Move::Claim => Command::ClaimReview(remark),
-        Move::Judge { verdict, proof, counter_patch, revision } => Command::Judge(Judge {
+        Move::Judge { verdict, proof, counter_patch, revision, .. } => Command::Judge(Judge {
             verdict: match verdict {
                 Verdict::Approve => "approved",
                 Verdict::Reject => "changes_requested",

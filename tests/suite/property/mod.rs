@@ -17,7 +17,7 @@ const DIFFS: u32 = 6;
 const NAMES: [&str; 5] = ["ash", "birch", "cedar", "elm", "fir"];
 
 /// Each must come up, or the games prove nothing about it.
-const EXPECTED: [Outcome; 18] = [
+const EXPECTED: [Outcome; 19] = [
     Ok("approved"),
     Ok("rejected"),
     Ok("needs more approvals"),
@@ -32,6 +32,7 @@ const EXPECTED: [Outcome; 18] = [
     Err("nobody answers for the holder"),
     Err("nobody approves twice"),
     Err("a verdict is for the revision read"),
+    Err("an approval is of what was read"),
     Err("closed never changes"),
     Err("roles deny by default"),
     Err("only an author or a lead steers a review"),
@@ -91,6 +92,7 @@ fn random_rules(rng: &mut Rng) -> Rules {
         max_rounds: rng.choice([2, 5, 50]).unwrap(),
         stages: rng.choice(["any", "any", "any", "any", "agent", "human", "agent,human"]).unwrap(),
         rejection: rng.choice(["veto", "veto", "lasting_veto", "advisory"]).unwrap(),
+        must_read: rng.u8(..4) > 0,
     }
 }
 
@@ -158,6 +160,7 @@ impl Game {
                 proof,
                 counter_patch: (rng.u8(..3) == 0).then(|| rng.u32(..DIFFS)),
                 revision: (rng.u8(..4) == 0).then(|| model.revision - rng.u32(..2)),
+                has_read: rng.u8(..6) > 0,
             },
             65..71 => Move::Propose { bytes: rng.bool().then(|| rng.u32(..DIFFS)) },
             71..79 => Move::AcceptCounterPatch,
@@ -175,7 +178,8 @@ impl Game {
     fn play(&mut self, caller: Caller, step: Move) {
         let had_ended = self.model.has_ended();
         let expected = self.model.play(&caller, &step, self.now, &self.rules);
-        let context = build::context(&caller, self.now, &self.rules);
+        let mut context = build::context(&caller, self.now, &self.rules);
+        context.attributes.extend(build::unread(&step));
         self.history.push((self.now, caller, step, expected));
         match docket_core::decide(&context, build::snapshot(Some(self.item.clone())), build::command(&step)) {
             Err(refusal) => {

@@ -26,6 +26,7 @@ pub struct Rules {
     pub max_rounds: u32,
     pub stages: &'static str,
     pub rejection: &'static str,
+    pub must_read: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -46,7 +47,7 @@ pub struct Proof {
 pub enum Move {
     Propose { bytes: Option<u32> },
     Claim,
-    Judge { verdict: Verdict, proof: Proof, counter_patch: Option<u32>, revision: Option<u32> },
+    Judge { verdict: Verdict, proof: Proof, counter_patch: Option<u32>, revision: Option<u32>, has_read: bool },
     Release { proof: Proof },
     AcceptCounterPatch,
     RejectCounterPatch,
@@ -162,13 +163,15 @@ impl Model {
         let owns = caller.role == "lead" || caller.role == "human" || self.authors.iter().any(|a| a.id == caller.id);
         match *step {
             Move::Claim => return self.claim(caller, lease_end, rules),
-            Move::Judge { verdict, proof, counter_patch, revision } => {
+            Move::Judge { verdict, proof, counter_patch, revision, has_read } => {
                 require(revision.is_none_or(|read| read == self.revision), "a verdict is for the revision read")?;
                 require(verdict != Verdict::Approve || counter_patch.is_none(), "an approval carries no patch")?;
                 // An agent that holds the claim goes by the name on it.
                 let holds = caller.role != "human" && self.holder.iter().any(|(holder, _)| holder.id == caller.id);
                 require(holds || !caller.is_among(&self.authors, rules), "no author reviews")?;
                 let sender = self.speaker(caller, proof, rules)?;
+                let is_exempt = verdict != Verdict::Approve || !rules.must_read || caller.role == "human";
+                require(has_read || is_exempt, "an approval is of what was read")?;
                 return Ok(self.judge(sender, verdict, counter_patch, rules));
             }
             Move::Release { proof } => {

@@ -6,6 +6,15 @@ const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
 
 pub const DIFF_BYTES: usize = 8 * MIB;
+/// New files past this are refused before git reads them.
+pub const NEW_FILES: usize = 10_000;
+/// What git may read and print for one diff. Binaries shrink, and the way back from them is dropped.
+pub const CAPTURED_BYTES: usize = 4 * DIFF_BYTES;
+/// A file of a revision that is read whole.
+pub const WHOLE_FILE_BYTES: usize = 32 * MIB;
+/// For each file of a capture, the newest reviews that are looked at to see whether another agent has it open.
+pub const OVERLAP_REVIEWS_PER_FILE: usize = 100;
+pub const PATH_BYTES: usize = 4 * KIB;
 pub const TEXT_BYTES: usize = 256 * KIB;
 pub const REQUEST_BYTES: usize = 16 * MIB;
 /// More than the longest text has when a client sends it as JSON, with every list full beside it.
@@ -25,6 +34,10 @@ pub const RECORD_BYTES: usize = 32 * MIB;
 pub const RECORD_LIST_ITEMS: usize = 100_000;
 /// What one decision sees of other records.
 pub const RELATED_BYTES: usize = 64 * MIB;
+/// Of the verdicts that a reply passes on, and again of the comments on earlier revisions.
+pub const MISSED_BYTES: usize = 5 * KIB;
+/// Once the reviews in one inbox have brought this much news, the others keep theirs for the next call.
+pub const INBOX_NEWS_BYTES: usize = 4 * KIB;
 pub const GUEST_MEMORY_BYTES: usize = 64 * MIB;
 /// Enough for the largest record, its related records and the largest request together.
 pub const GUEST_MEMORY_BYTES_AT_MOST: usize = 256 * MIB;
@@ -55,9 +68,16 @@ pub const CALLS_PER_MINUTE: u32 = 60_000;
 
 pub const DEFAULT_PAGE_ROWS: u32 = 50;
 pub const PAGE_ROWS: u32 = 1000;
-/// Fits the smallest output cap among common clients.
-pub const DEFAULT_DIFF_PAGE_BYTES: u32 = 24_000;
+/// A whole reply, as JSON. Common clients cut a longer one.
+pub const REPLY_BYTES: usize = 24_000;
+/// The rows of a list whose caller gave no limit.
+pub const PAGE_BYTES: usize = 22_000;
+/// Of a review's comments in a reply about something else, and again of its messages.
+pub const THREAD_BYTES: usize = 10_000;
+/// A diff whose source takes no more of a reply than this always comes whole with its claim.
+pub const WHOLE_DIFF_BYTES: usize = 18_000;
 pub const FILES_IN_A_SUMMARY: usize = 200;
+pub const FILE_SUMMARY_BYTES: usize = 6000;
 
 /// Larger files are not kept as a revision's base; counter-patches meet them in the worktree.
 pub const BASE_FILE_BYTES: u64 = MIB as u64;

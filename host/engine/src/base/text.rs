@@ -30,3 +30,13 @@ pub fn escape(text: &str, keep: &[char], spell: fn(char) -> String) -> String {
 pub fn inert(text: &str) -> String {
     escape(text, &['\n', '\t'], |character| character.escape_default().collect())
 }
+
+/// With the standard alphabet, and padded.
+pub fn base64(bytes: &[u8]) -> String {
+    const DIGITS: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    let spell = |group: &[u8]| {
+        let bits = group.iter().zip([16, 8, 0]).fold(0, |bits, (byte, shift)| bits | (usize::from(*byte) << shift));
+        [0, 1, 2, 3].map(|place| if place <= group.len() { DIGITS[(bits >> (18 - 6 * place)) & 63] } else { b'=' })
+    };
+    bytes.chunks(3).flat_map(spell).map(char::from).collect()
+}

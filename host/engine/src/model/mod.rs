@@ -4,12 +4,17 @@
 
 pub mod diff;
 pub mod ledger_file;
+mod line;
+pub mod reading;
 mod record;
+mod spans;
 
 pub use bindings::docket::policy::commands::Command;
 pub use bindings::docket::policy::types::*;
 pub use bindings::exports::docket::policy::needs::{Issue, Lookups};
+pub use line::Line;
 pub use record::{HUMAN, Kind, THE_HUMAN, tidy_id};
+pub use spans::Spans;
 
 #[allow(unsafe_code)]
 pub(crate) mod bindings {

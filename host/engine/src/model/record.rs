@@ -82,6 +82,23 @@ impl Item {
         self.standing.awaits.iter().any(|awaited| awaited.who == who)
     }
 
+    /// The ids of the authors who sent one of a review's revisions.
+    pub fn proposers(&self) -> impl Iterator<Item = &str> {
+        let authors = if let Body::Review(review) = &self.body { &review.authors[..] } else { &[] };
+        authors.iter().filter(|author| author.revision > 0).map(|author| author.party.id.as_str())
+    }
+
+    /// The ids of those who made it or have held it.
+    pub fn participants(&self) -> impl Iterator<Item = &str> {
+        let (submitter, claimants) = match &self.body {
+            Body::Review(review) => (None, &review.reviewers[..]),
+            Body::Task(task) => (Some(&task.submitter), &task.workers[..]),
+            Body::Entry(_) => (None, &[][..]),
+        };
+        let parties = submitter.into_iter().chain(claimants.iter().map(|claimant| &claimant.party));
+        parties.map(|party| party.id.as_str()).chain(self.proposers())
+    }
+
     /// What the policy says this caller should do about the record.
     pub fn next_step(&self, actor: &Actor) -> Option<String> {
         let is_theirs = |who: &str| {

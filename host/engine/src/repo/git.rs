@@ -141,6 +141,11 @@ impl<'a> Git<'a> {
         Self { output_limit: usize::MAX, ..self }
     }
 
+    /// For output that is larger than what is kept of it.
+    pub fn up_to(self, output_limit: usize) -> Self {
+        Self { output_limit, ..self }
+    }
+
     /// Sends new objects to `scratch`, and still reads those in `objects`.
     pub fn with_scratch_objects(self, scratch: &Path, objects: &Path) -> Self {
         let alternates = format!("\"{}\"", objects.display().to_string().replace('\\', "\\\\").replace('"', "\\\""));

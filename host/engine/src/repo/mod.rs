@@ -4,12 +4,15 @@ pub(crate) mod blame;
 pub(crate) mod branches;
 mod capture;
 pub mod gate;
+pub(crate) mod generated;
 mod git;
 pub mod hooks;
 pub mod secrets;
+mod scratch;
+pub(crate) mod trees;
 mod trial;
 
-pub(crate) use capture::capture;
+pub(crate) use capture::{Captured, OUTSIDE_PATHS, capture};
 pub use git::Git;
 pub(crate) use git::INHERITED;
 pub(crate) use trial::{Tried, keep_base, try_against_base, try_in_tree};

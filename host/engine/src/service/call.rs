@@ -30,6 +30,8 @@ pub struct Request {
     pub named: Named,
     /// The client has gone, or has cancelled the call.
     pub cancelled: CancellationToken,
+    /// The client is known to show its model only part of a long reply.
+    pub cuts_long_replies: bool,
     pub(super) receipt: Option<Receipt>,
     /// The name that the call gave for its caller.
     pub(super) given_name: Option<String>,
@@ -40,14 +42,17 @@ pub struct Request {
 impl Request {
     /// From a person, or from a program that embeds Docket.
     pub fn new(docket: Arc<Docket>, caller: Caller) -> Self {
-        let (named, cancelled, receipt, given_name) = Default::default();
-        Self { actor: caller.actor(None), docket, caller, named, cancelled, receipt, given_name, shortest_id: 1 }
+        let (actor, (named, cancelled, cuts_long_replies, receipt, given_name)) =
+            (caller.actor(None), Default::default());
+        Self { actor, docket, caller, named, cancelled, cuts_long_replies, receipt, given_name, shortest_id: 1 }
     }
 
     /// From an agent, which may give a name for itself. It counts against the rate limit, and renews its leases.
     pub fn from_agent(docket: Arc<Docket>, caller: Caller, given_name: Option<String>) -> Result<Self> {
-        let (actor, (named, cancelled, receipt)) = (caller.actor(given_name.as_deref()), Default::default());
-        let request = Self { actor, docket, caller, named, cancelled, receipt, given_name, shortest_id: SHORT_ID };
+        let (actor, shortest_id) = (caller.actor(given_name.as_deref()), SHORT_ID);
+        let (named, cancelled, cuts_long_replies, receipt) = Default::default();
+        let request =
+            Self { actor, docket, caller, named, cancelled, cuts_long_replies, receipt, given_name, shortest_id };
         if request.docket.activity.admit(request.id())? {
             tokio::spawn(request.clone().renew_leases());
         }
@@ -324,20 +329,30 @@ impl Call {
     }
 
     pub(super) async fn submit(&self, submission: Submission) -> Result<Outcome> {
+        Ok(self.submit_after(submission).await?.0)
+    }
+
+    /// Also returns the version of the record that the caller had seen before.
+    pub(super) async fn submit_after(&self, submission: Submission) -> Result<(Outcome, u32)> {
         let outcome =
             self.docket.writer.submit(submission).await?.ok_or_else(|| Failure::internal("the record is gone"))?;
         // A caller's own change is no news to it, but must not hide what it missed before.
-        let missed_nothing = match &outcome.before {
-            Some(before) if before.item.status == outcome.stored.item.status => {
-                self.seen_version(before)? >= before.item.version
-            }
-            Some(_) => true,
-            None => !outcome.remarks.replayed,
+        let seen = match &outcome.before {
+            Some(before) => match self.seen_version(before)? {
+                // What was seen of a closed record is forgotten, which is no reason to send its whole past again.
+                0 if before.item.standing.closed => before.item.version,
+                seen => seen,
+            },
+            None if outcome.remarks.replayed => self.seen_version(&outcome.stored)?,
+            None => outcome.stored.item.version,
         };
+        let missed_nothing = outcome.before.as_ref().map_or(!outcome.remarks.replayed, |before| {
+            seen >= before.item.version || before.item.status != outcome.stored.item.status
+        });
         if missed_nothing {
             self.saw(&outcome.stored);
         }
-        Ok(outcome)
+        Ok((outcome, seen))
     }
 
     /// Submits a command about an existing record, and returns the record.

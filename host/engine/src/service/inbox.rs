@@ -1,9 +1,11 @@
 //! What a caller holds and what awaits it, and events as they happen.
 
 use super::call::Call;
+use super::fitting::json_bytes;
 use super::gate_state::{self, GateOff};
 use super::inputs::Timeout;
 use super::records::Headline;
+use super::reviews::Missed;
 use super::tasks::Decision;
 use super::waiters::{Subscription, Topic};
 use crate::base::failure::Result;
@@ -14,6 +16,7 @@ use crate::store::{Filter, Logged, Order, Stored, View};
 
 const SHOWN: usize = 50;
 const CLAIMABLE_SHOWN: usize = 5;
+pub(super) const AWAIT_VERDICT: &str = "Wait for its verdict with get_review_status.";
 const QUEUES: [(Kind, &str); 2] = [(Kind::Review, "claim-review"), (Kind::Task, "claim-task")];
 
 #[derive(Default)]
@@ -31,6 +34,10 @@ replies! {
     struct InboxEntry {
         #[serde(skip)]
         record: Headline,
+        #[serde(skip)]
+        key: i64,
+        #[serde(skip)]
+        changed: i64,
         review_id?: Option<String>,
         task_id?: Option<String>,
         id?: Option<String>,
@@ -41,6 +48,9 @@ replies! {
         description?: Option<String>,
         title?: Option<String>,
         verdict_reason?: Option<String>,
+        #[serde(flatten)]
+        missed: Missed,
+        outcome?: Option<String>,
         question?: Option<Decision>,
         answer?: Option<String>,
         claim_generation?: Option<u32>,
@@ -54,6 +64,10 @@ replies! {
         holding: Vec<InboxEntry>,
         awaiting: Vec<InboxEntry>,
         claimable: Vec<InboxEntry>,
+        /// The caller's own reviews, where the next move is someone else's.
+        pending?: Vec<InboxEntry>,
+        /// What the caller held or was waiting for, until someone else ended that. Each is listed once.
+        ended?: Vec<InboxEntry>,
         /// Only the human is told.
         gate_off?: Vec<GateOff>,
         more?: Option<&'static str>,
@@ -67,9 +81,16 @@ pub(super) struct Contents {
     pub holding: Vec<Stored>,
     pub awaiting: Vec<Stored>,
     claimable: Vec<Stored>,
+    pub pending: Vec<Stored>,
+    /// Each with the version at which it ended for the caller.
+    ended: Vec<(Stored, u32)>,
 }
 
-pub(super) fn contents(view: &View, actor: &Actor, queues: &[Kind]) -> Result<Contents> {
+fn is_in(list: &[Stored], stored: &Stored) -> bool {
+    list.iter().any(|listed| listed.key == stored.key)
+}
+
+pub(super) fn contents(view: &View, actor: &Actor, queues: &[Kind], since: Option<i64>) -> Result<Contents> {
     let id = &actor.party.id;
     let mut awaiting =
         actor.addresses().iter().map(|who| view.inbox(who, false, SHOWN + 1)).collect::<Result<Vec<_>>>()?.concat();
@@ -77,18 +98,31 @@ pub(super) fn contents(view: &View, actor: &Actor, queues: &[Kind]) -> Result<Co
     awaiting.dedup_by_key(|stored| stored.key);
     let mut claimable = vec![];
     for kind in queues {
-        claimable.extend(view.list(&Filter::claimable(*kind, id), Order::Queue, None, CLAIMABLE_SHOWN)?.items);
+        claimable.extend(view.list(&Filter::offered_to(*kind, actor), Order::Queue, None, CLAIMABLE_SHOWN)?.items);
+    }
+    if queues.contains(&Kind::Review) {
+        // The caller may be leaving the front of the queue to others, and that must not hide what arrives behind it.
+        let offered = Filter::offered_to(Kind::Review, actor);
+        let mut latest = view.list(&offered, Order::Recent, None, CLAIMABLE_SHOWN)?.items;
+        latest.retain(|stored| !offered.bars(&stored.item.standing) && !is_in(&claimable, stored));
+        claimable.extend(latest.into_iter().rev());
     }
     let holding = view.inbox(id, true, SHOWN + 1)?;
-    awaiting.retain(|awaited| !holding.iter().any(|held| held.key == awaited.key));
-    Ok(Contents { head: view.journal_head()?, holding, awaiting, claimable })
+    awaiting.retain(|awaited| !is_in(&holding, awaited));
+    let mut pending = view.proposed_by(id, SHOWN + 1)?;
+    pending.retain(|stored| !is_in(&holding, stored) && !is_in(&awaiting, stored));
+    let mut ended = view.notices(id, since, SHOWN + 1)?;
+    ended.retain(|(stored, _)| !is_in(&holding, stored));
+    Ok(Contents { head: view.journal_head()?, holding, awaiting, claimable, pending, ended })
 }
 
-fn entry(Stored { item, .. }: &Stored, actor: &Actor, is_new: bool) -> InboxEntry {
+fn entry(Stored { item, key, changed, .. }: &Stored, actor: &Actor, is_new: bool) -> InboxEntry {
     let (id, title) = (Some(item.id.clone()), Some(item.title()));
     let claim = item.claim.as_ref().filter(|claim| claim.holder.id == actor.party.id);
     let common = InboxEntry {
         record: item.into(),
+        key: *key,
+        changed: *changed,
         status: item.status.clone(),
         claim_generation: claim.map(|_| item.claim_generation),
         lease_expires_at: claim.zip(item.standing.due_at).map(|(claim, _)| clock::iso(claim.expires_at)),
@@ -106,8 +140,115 @@ fn entry(Stored { item, .. }: &Stored, actor: &Actor, is_new: bool) -> InboxEntr
                 item.open_question().map(Decision::from),
                 task.questions.last().and_then(|last| last.resolution.clone()),
             );
-            InboxEntry { task_id: id, description: title, question, answer, ..common }
+            InboxEntry { task_id: id, description: title, outcome: task.outcome.clone(), question, answer, ..common }
         }
+    }
+}
+
+impl Inbox {
+    fn lists(&mut self) -> [&mut Vec<InboxEntry>; 5] {
+        [&mut self.holding, &mut self.awaiting, &mut self.pending, &mut self.ended, &mut self.claimable]
+    }
+
+    /// Keeps what a reply has room for, with the oldest news first. Returns the keys of the records that it drops.
+    fn fit(&mut self) -> Vec<i64> {
+        let listed = self.lists().into_iter().flat_map(|list| list.iter());
+        let mut sizes: Vec<_> = listed.map(|it| (it.new.then_some(it.changed), it.key, json_bytes(it) + 1)).collect();
+        sizes.sort_by_key(|(news, ..)| news.unwrap_or(i64::MAX));
+        let mut room = limits::PAGE_BYTES;
+        let fits = |(.., bytes): &&(_, _, usize)| room.checked_sub(*bytes).map(|left| room = left).is_some();
+        let dropped = sizes.split_off(sizes.iter().take_while(fits).count().max(1).min(sizes.len()));
+        let Some((first_news, ..)) = dropped.first() else { return vec![] };
+        self.since = first_news.map_or(self.since, |changed| changed - 1);
+        self.more = Some("Not all fits one reply. News comes first: call again for more, or use the list tools.");
+        let mut keys: Vec<_> = dropped.iter().map(|(_, key, _)| *key).collect();
+        keys.retain(|key| sizes.iter().all(|(_, kept, _)| kept != key));
+        self.lists().into_iter().for_each(|list| list.retain(|entry| !keys.contains(&entry.key)));
+        keys
+    }
+}
+
+/// One look at an inbox, as it is put into words.
+struct Reading<'a> {
+    call: &'a Call,
+    since: Option<i64>,
+    /// The bytes that are left for reviews' news.
+    room: usize,
+    /// What the caller will have seen, if this look becomes the reply.
+    sent: Vec<&'a Stored>,
+    /// Those whose news did not fit. They stay unseen, whatever other list has them.
+    postponed: Vec<i64>,
+    has_news: bool,
+}
+
+impl<'a> Reading<'a> {
+    fn is_new(&self, stored: &Stored, is_unseen: bool) -> bool {
+        self.since.map_or(is_unseen, |since| stored.changed > since)
+    }
+
+    fn send(&mut self, stored: &'a Stored, entry: InboxEntry) -> InboxEntry {
+        self.sent.push(stored);
+        self.has_news |= entry.new;
+        entry
+    }
+
+    fn offer(&mut self, stored: &'a Stored) -> Result<InboxEntry> {
+        let is_new = self.is_new(stored, self.call.seen_version(stored)? < stored.item.version);
+        Ok(self.send(stored, entry(stored, &self.call.actor, is_new)))
+    }
+
+    /// A listed review counts as seen, so it brings what has been said of it. With `needs_words`, a change in
+    /// which nothing was said, such as a claim, is no news.
+    fn with_news(&mut self, stored: &'a Stored, needs_words: bool) -> Result<InboxEntry> {
+        let seen = self.call.seen_version(stored)?;
+        let is_unseen = seen < stored.item.version;
+        let mut entry = entry(stored, &self.call.actor, self.is_new(stored, is_unseen));
+        if is_unseen && stored.kind() == Kind::Review {
+            if self.room == 0 {
+                self.postponed.push(stored.key);
+                entry.missed = Missed::postponed();
+                return Ok(self.send(stored, entry));
+            }
+            entry.missed = Missed::beside_reason(self.call, stored, seen)?;
+            let bytes = json_bytes(&entry.missed);
+            self.room = self.room.saturating_sub(bytes);
+            entry.new &= !(needs_words && self.since.is_none() && entry.missed.is_empty());
+        }
+        Ok(self.send(stored, entry))
+    }
+
+    fn pending(&mut self, stored: &'a Stored) -> Result<InboxEntry> {
+        Ok(InboxEntry { next: Some(AWAIT_VERDICT.into()), ..self.with_news(stored, true)? })
+    }
+
+    fn ended(&mut self, stored: &'a Stored, version: u32) -> Result<Option<InboxEntry>> {
+        let is_wanted = self.since.is_some_and(|since| stored.changed > since);
+        if !is_wanted && self.call.seen_version(stored)? >= version {
+            return Ok(None);
+        }
+        let next = (!stored.item.standing.closed).then(|| "Your claim has ended. Stop work on it.".into());
+        Ok(Some(self.send(stored, InboxEntry { next, ..entry(stored, &self.call.actor, true) })))
+    }
+
+    fn describe(&mut self, contents: &'a Contents) -> Result<Inbox> {
+        let Contents { head, holding, awaiting, claimable, pending, ended } = contents;
+        let first = |list: &'a [Stored]| list.iter().take(SHOWN);
+        let is_cut = [holding.len(), awaiting.len(), pending.len(), ended.len()].iter().any(|length| *length > SHOWN);
+        Ok(Inbox {
+            since: *head,
+            holding: first(holding).map(|stored| self.with_news(stored, false)).collect::<Result<_>>()?,
+            awaiting: first(awaiting).map(|stored| self.with_news(stored, false)).collect::<Result<_>>()?,
+            pending: first(pending).map(|stored| self.pending(stored)).collect::<Result<_>>()?,
+            claimable: first(claimable).map(|stored| self.offer(stored)).collect::<Result<_>>()?,
+            ended: (ended.iter().take(SHOWN))
+                .filter_map(|(stored, version)| self.ended(stored, *version).transpose())
+                .collect::<Result<_>>()?,
+            gate_off: vec![],
+            more: is_cut
+                .then_some("Each list has only its newest 50. Finish some and call again, or use the list tools."),
+            timed_out: false,
+            next: None,
+        })
     }
 }
 
@@ -119,37 +260,24 @@ pub async fn read(call: Call, ReadInbox { wait, since, timeout_s }: ReadInbox) -
         let ready = queues.iter().flat_map(|kind| Topic::across(call.scope(), |project| Topic::Ready(*kind, project)));
         ready.chain(call.actor.addresses().map(Topic::Inbox)).collect()
     });
-    let describe = |stored: &Stored| {
-        let is_new = match since {
-            Some(since) => stored.changed > since,
-            None => call.seen_version(stored)? < stored.item.version,
-        };
-        Ok(entry(stored, &call.actor, is_new))
-    };
     loop {
         let (actor, kinds) = (call.actor.clone(), queues.clone());
-        let Contents { head, holding, awaiting, claimable } =
-            call.read(move |view| contents(view, &actor, &kinds)).await?;
-        let lists = [holding, awaiting, claimable];
-        let [holding, awaiting, claimable] =
-            lists.each_ref().map(|list| list.iter().take(SHOWN).map(describe).collect::<Result<Vec<_>>>());
-        let (holding, awaiting, claimable) = (holding?, awaiting?, claimable?);
-        if holding.iter().chain(&awaiting).chain(&claimable).any(|entry| entry.new) || !wait.next().await? {
-            lists.iter().flat_map(|list| list.iter().take(SHOWN)).for_each(|stored| call.saw(stored));
-            let is_cut = lists.iter().any(|list| list.len() > SHOWN);
-            let more = is_cut.then_some("Only the newest 50 are shown. Finish some, or use the list tools.");
-            let next = wait.timed_out.then_some("Nothing is new yet. Call inbox with wait again.");
-            let gate_off = if call.actor.role == HUMAN { gate_state::in_scope(&call).await } else { vec![] };
-            return Ok(Inbox {
-                since: head,
-                holding,
-                awaiting,
-                claimable,
-                gate_off,
-                more,
-                timed_out: wait.timed_out,
-                next,
-            });
+        let contents = call.read(move |view| contents(view, &actor, &kinds, since)).await?;
+        let (room, sent, postponed) = (limits::INBOX_NEWS_BYTES, vec![], vec![]);
+        let mut reading = Reading { call: &call, since, room, sent, postponed, has_news: false };
+        let mut inbox = reading.describe(&contents)?;
+        if reading.has_news || !wait.next().await? {
+            if call.actor.role != HUMAN {
+                reading.postponed.extend(inbox.fit());
+            }
+            let told = reading.sent.iter().filter(|stored| !reading.postponed.contains(&stored.key));
+            told.for_each(|stored| call.saw(stored));
+            inbox.timed_out = wait.timed_out;
+            inbox.next = wait.timed_out.then_some("Nothing is new yet. Call inbox with wait again.");
+            if call.actor.role == HUMAN {
+                inbox.gate_off = gate_state::in_scope(&call).await;
+            }
+            return Ok(inbox);
         }
     }
 }

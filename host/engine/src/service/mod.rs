@@ -9,6 +9,7 @@ mod committed;
 pub mod custom;
 pub mod directories;
 mod docket;
+pub mod fitting;
 pub mod gate;
 pub mod gate_state;
 pub mod identity;

@@ -4,11 +4,8 @@ use super::call::Call;
 use super::inbox;
 use crate::base::failure::Result;
 use crate::base::limits;
-use crate::model::{Body, Kind, THE_HUMAN};
-use crate::store::{Filter, Order, Stored};
-
-/// How many of the latest open reviews are searched for the caller's.
-const RECENT_REVIEWS: usize = 50;
+use crate::model::{Kind, THE_HUMAN};
+use crate::store::Stored;
 
 pub struct Work {
     pub line: String,
@@ -41,7 +38,7 @@ fn describe(stored: &Stored, is_unread: bool, step: &str, holds_back: bool) -> W
 /// `with_waiting` adds the caller's reviews that await a verdict.
 pub fn of(call: &Call, with_waiting: bool) -> Result<Vec<Work>> {
     let actor = &call.actor;
-    let contents = call.peek(|view| inbox::contents(view, actor, &[]))?;
+    let contents = call.peek(|view| inbox::contents(view, actor, &[], None))?;
     let [id, _, alias] = actor.addresses();
     let mut all = vec![];
     let held = contents.holding.iter().map(|stored| (stored, true));
@@ -54,15 +51,7 @@ pub fn of(call: &Call, with_waiting: bool) -> Result<Vec<Work>> {
         all.push(describe(stored, is_unread, &step, is_theirs && (is_unfinished || (is_unread && !is_held))));
     }
     if with_waiting {
-        let open = call.peek(|view| view.list(&Filter::open(Kind::Review), Order::Recent, None, RECENT_REVIEWS))?;
-        let is_authored = |stored: &&Stored| match &stored.item.body {
-            Body::Review(review) => review.authors.iter().any(|author| author.party.id == id),
-            _ => false,
-        };
-        let waiting = open.items.iter().filter(is_authored).filter(|stored| stored.item.next_step(actor).is_none());
-        all.extend(
-            waiting.map(|stored| describe(stored, false, "Wait for its verdict with get_review_status.", false)),
-        );
+        all.extend(contents.pending.iter().map(|stored| describe(stored, false, inbox::AWAIT_VERDICT, false)));
     }
     Ok(all)
 }

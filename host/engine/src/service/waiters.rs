@@ -99,11 +99,11 @@ impl Waiters {
         if registry.parked.is_empty() {
             return;
         }
-        for Touched { key, project, kind, ready, awaits } in touched {
+        for Touched { key, project, kind, ready, inboxes } in touched {
             [Topic::Item(key), Topic::Anything(Some(project)), Topic::Anything(None)]
                 .iter()
                 .for_each(|topic| registry.ring_all(topic));
-            awaits.into_iter().for_each(|who| registry.ring_all(&Topic::Inbox(who)));
+            inboxes.into_iter().for_each(|who| registry.ring_all(&Topic::Inbox(who)));
             for project in [Some(project), None].into_iter().filter(|_| ready) {
                 registry.ring_all(&Topic::Ready(kind, project));
                 registry.ring_next(&Topic::Queue(kind, project), 0);

@@ -52,7 +52,7 @@ impl Call {
     /// Starts a wait, if the caller asked for one. Start it before the first look.
     pub(super) fn wait(&self, wanted: bool, timeout: Timeout, topics: impl FnOnce() -> Vec<Topic>) -> Wait<'_> {
         let subscription = wanted.then(|| self.docket.waiters.subscribe(topics()));
-        Wait { call: self, subscription, deadline: Instant::now() + timeout.0, timed_out: false }
+        Wait { call: self, subscription, deadline: Instant::now() + timeout.0, had_last_look: false, timed_out: false }
     }
 }
 
@@ -67,6 +67,7 @@ pub struct Wait<'a> {
     call: &'a Call,
     pub subscription: Option<Subscription>,
     deadline: Instant,
+    had_last_look: bool,
     pub timed_out: bool,
 }
 
@@ -79,7 +80,8 @@ impl Wait<'_> {
             biased;
             () = self.call.cancelled.cancelled() => return Err(Failure::new("cancelled", "The call was cancelled.", "Call again.")),
             () = self.call.docket.stopping.cancelled() => true,
-            () = tokio::time::sleep_until(self.deadline) => true,
+            // Not every change wakes a waiter, so one more look makes the reply current.
+            () = tokio::time::sleep_until(self.deadline) => std::mem::replace(&mut self.had_last_look, true),
             () = subscription.changed() => false,
         };
         if !self.timed_out {

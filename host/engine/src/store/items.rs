@@ -70,11 +70,21 @@ macro_rules! select_items {
     };
 }
 
+/// The name in `awaits` under which a caller's own reviews are listed while they wait for others.
+fn as_proposer(id: &str) -> String {
+    format!("proposer:{id}")
+}
+
+pub(super) fn waiting_proposers(item: &Item) -> impl Iterator<Item = String> {
+    item.proposers().filter(|id| !item.standing.closed && !id.is_empty() && !item.awaits(id)).map(as_proposer)
+}
+
 /// Who has the item in their inbox, and whether as its holder.
-fn inboxes(item: &Item) -> Vec<(&str, bool)> {
+fn inboxes(item: &Item) -> Vec<(String, bool)> {
     let holder = item.claim.as_ref().map(|claim| claim.holder.id.as_str());
     let awaited = item.standing.awaits.iter().map(|awaited| awaited.who.as_str()).filter(|who| Some(*who) != holder);
-    awaited.map(|who| (who, false)).chain(holder.map(|who| (who, true))).collect()
+    let others = awaited.map(String::from).chain(waiting_proposers(item));
+    others.map(|who| (who, false)).chain(holder.map(|who| (who.into(), true))).collect()
 }
 
 impl View<'_> {
@@ -190,6 +200,11 @@ impl View<'_> {
         self.items_at(keys.into_iter().take(limit))
     }
 
+    /// The newest open reviews that `id` proposed, and in which the next move is someone else's.
+    pub fn proposed_by(&self, id: &str, limit: usize) -> Result<Vec<Stored>> {
+        self.inbox(&as_proposer(id), false, limit)
+    }
+
     /// Items in any project that `who` holds.
     pub fn held_by(&self, who: &str, limit: usize) -> Result<Vec<Stored>> {
         self.items_at(
@@ -266,6 +281,7 @@ impl Tx<'_> {
         self.update_relations(old, &stored)?;
         self.update_ledger(old, &stored)?;
         self.update_review_paths(old, &stored)?;
+        self.update_sent(&stored)?;
         self.touched.push(Touched::from(&stored));
         Ok(stored)
     }

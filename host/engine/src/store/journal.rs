@@ -48,6 +48,9 @@ pub struct Replay {
 
 macro_rules! select_events {
     ($index:literal, $column:literal) => {
+        select_events!($index, $column, "journal.key > ? AND event IS NOT NULL ORDER BY journal.key")
+    };
+    ($index:literal, $column:literal, $rest:literal) => {
         concat!(
             "SELECT journal.key, items.id, at, actor_name, event, label, old_status, new_status, details, kind
              FROM journal INDEXED BY ",
@@ -55,7 +58,8 @@ macro_rules! select_events {
             " CROSS JOIN items ON items.key = item CROSS JOIN lanes ON lanes.key = lane
              WHERE journal.",
             $column,
-            " = ? AND journal.key > ? AND event IS NOT NULL ORDER BY journal.key"
+            " = ? AND ",
+            $rest
         )
     };
 }
@@ -97,6 +101,17 @@ impl View<'_> {
 
     pub fn history(&self, stored: &Stored, after: i64, limit: usize) -> Result<Vec<Logged>> {
         self.first_rows(limit, select_events!("journal_by_item", "item"), [stored.key, after], read_event)
+    }
+
+    /// The events after the version `seen`, up to `through`, that have the detail `verdict`. Newest first.
+    pub fn verdicts(&self, stored: &Stored, (seen, through): (u32, u32), limit: usize) -> Result<Vec<Logged>> {
+        let sql = select_events!(
+            "journal_by_item",
+            "item",
+            "journal.key > coalesce((SELECT key FROM journal WHERE item = ?1 AND version <= ?2 ORDER BY key DESC), 0)
+             AND version <= ?3 AND details ->> 'verdict' IS NOT NULL ORDER BY journal.key DESC"
+        );
+        self.first_rows(limit, sql, params![stored.key, seen, through], read_event)
     }
 
     /// Events in every visible project, oldest first.

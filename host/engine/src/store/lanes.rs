@@ -6,7 +6,7 @@ use rusqlite::params;
 
 use super::{Kind, Stored, Tx, View};
 use crate::base::failure::{Failure, Result};
-use crate::model::{Item, Sample};
+use crate::model::{Actor, Item, Sample};
 
 #[derive(Clone)]
 pub struct Filter {
@@ -17,11 +17,13 @@ pub struct Filter {
     pub closed: Option<bool>,
     /// Leaves out the items that bar this id, and those whose locks others hold.
     pub for_caller: Option<String>,
+    /// With `for_caller`, also leaves out the items that are only for callers at other addresses.
+    pub addresses: Option<[String; 3]>,
 }
 
 impl Filter {
     pub fn all(kind: Kind) -> Self {
-        Self { kind, status: None, category: None, ready: None, closed: None, for_caller: None }
+        Self { kind, status: None, category: None, ready: None, closed: None, for_caller: None, addresses: None }
     }
 
     pub fn open(kind: Kind) -> Self {
@@ -43,6 +45,10 @@ impl Filter {
 
     pub fn claimable(kind: Kind, caller: &str) -> Self {
         Self { for_caller: Some(caller.into()), ..Self::ready(kind) }
+    }
+
+    pub fn offered_to(kind: Kind, actor: &Actor) -> Self {
+        Self { addresses: Some(actor.addresses()), ..Self::claimable(kind, &actor.party.id) }
     }
 }
 
@@ -122,7 +128,7 @@ impl View<'_> {
             // Only records that were imported together share a journal row.
             found.extend(self.first_rows(
                 limit,
-                "SELECT changed, updated_at, key FROM items INDEXED BY items_by_change
+                "SELECT changed, updated_at, key FROM items INDEXED BY items_by_update
                  WHERE lane = ? AND (changed, updated_at, key) < (?, ?, ?) ORDER BY 1 DESC, 2 DESC, 3 DESC",
                 [lane.key, changed, updated_at, key],
                 |row| <(i64, i64, i64)>::try_from(row),
@@ -135,7 +141,7 @@ impl View<'_> {
 
     /// The latest time that an open record bears. It is in the future if the clock has been set back.
     pub fn latest_open_change(&self) -> Result<u64> {
-        let sql = "SELECT coalesce(max(updated_at), 0) FROM items INDEXED BY items_by_change
+        let sql = "SELECT coalesce(max(updated_at), 0) FROM items INDEXED BY items_by_update
                    WHERE lane IN (SELECT key FROM lanes WHERE NOT closed)";
         Ok(self.row(sql, [], |row| row.get(0))?.unwrap_or(0))
     }

@@ -18,6 +18,15 @@ const SPENT_SEEN: &str = "FROM seen WHERE EXISTS (
     SELECT 1 FROM items JOIN lanes ON lanes.key = lane WHERE items.key = seen.item
     AND (closed OR (updated_at < ?1 AND (who GLOB 'session:*' OR who GLOB 'runner:*'))))";
 
+/// A review that has been left open. Whoever comes back to it reads it again.
+const SPENT_SENT: &str = "FROM sent WHERE EXISTS (SELECT 1 FROM items WHERE items.key = sent.item AND updated_at < ?1)";
+
+/// An ending that is no longer news.
+const SPENT_NOTICES: &str =
+    "FROM notices WHERE EXISTS (SELECT 1 FROM items WHERE items.key = notices.item AND updated_at < ?1)";
+
+const SPENT: [&str; 4] = [SPENT_RECEIPTS, SPENT_SEEN, SPENT_SENT, SPENT_NOTICES];
+
 fn quiet_since() -> u64 {
     clock::now().saturating_sub(limits::UNUSED_KEPT_FOR)
 }
@@ -37,7 +46,7 @@ impl View<'_> {
     }
 
     pub fn has_leftovers(&self) -> Result<bool> {
-        let sql = format!("SELECT EXISTS (SELECT 1 {SPENT_RECEIPTS}) OR EXISTS (SELECT 1 {SPENT_SEEN})");
+        let sql = format!("SELECT {}", SPENT.map(|rows| format!("EXISTS (SELECT 1 {rows})")).join(" OR "));
         Ok(self.db.query_one(&sql, [quiet_since()], |row| row.get(0))? || !self.spent_agents()?.is_empty())
     }
 
@@ -64,7 +73,7 @@ impl View<'_> {
 
 impl Tx<'_> {
     pub fn delete_leftovers(&self) -> Result {
-        for rows in [SPENT_RECEIPTS, SPENT_SEEN] {
+        for rows in SPENT {
             self.run(&format!("DELETE {rows}"), [quiet_since()])?;
         }
         for name in self.view(&super::Scope::Everything).spent_agents()? {

@@ -21,6 +21,7 @@ pub struct Thread {
     /// Only comments on lines, or only the rest.
     pub on_lines: Option<bool>,
     pub after_version: u32,
+    pub through_version: Option<u32>,
     pub after_key: i64,
 }
 
@@ -50,9 +51,16 @@ impl View<'_> {
             limit,
             select_messages!(
                 "item = ?1 AND key > ?2 AND version > ?3 AND round = coalesce(?4, round)
-                 AND (?5 IS NULL OR (path IS NOT NULL) = ?5) ORDER BY key"
+                 AND version <= coalesce(?6, version) AND (?5 IS NULL OR (path IS NOT NULL) = ?5) ORDER BY key"
             ),
-            params![stored.key, thread.after_key, thread.after_version, thread.round, thread.on_lines],
+            params![
+                stored.key,
+                thread.after_key,
+                thread.after_version,
+                thread.round,
+                thread.on_lines,
+                thread.through_version
+            ],
             |row| read(stored, row),
         )
     }

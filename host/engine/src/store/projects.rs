@@ -93,6 +93,7 @@ impl Tx<'_> {
 "DELETE FROM flawed WHERE project = ?1",
 "DELETE FROM entry_text WHERE project = ?1",
             "DELETE FROM review_paths WHERE project = ?1",
+            "UPDATE notices SET project = ?2 WHERE project = ?1",
             "UPDATE journal SET project = ?2 WHERE project = ?1",
             "UPDATE anchors SET project = ?2 WHERE project = ?1",
             "UPDATE OR IGNORE receipts SET project = ?2 WHERE project = ?1",

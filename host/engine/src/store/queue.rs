@@ -32,12 +32,27 @@ pub(super) fn barred_text(standing: &Standing) -> String {
     if standing.ready { standing.barred.iter().fold("\n".into(), |text, id| text + id + "\n") } else { String::new() }
 }
 
+impl Filter {
+    /// `list` is a record's `barred_text`.
+    fn is_barred_by(&self, list: &str) -> bool {
+        let entries = || list.split_terminator('\n').skip(1);
+        let mut only_for = entries().filter_map(|entry| entry.strip_prefix("only:")).peekable();
+        let is_for_others =
+            |own: &[String; 3]| only_for.peek().is_some() && !only_for.any(|who| own.iter().any(|it| it == who));
+        self.for_caller.as_ref().is_some_and(|id| entries().any(|entry| entry == id))
+            || self.addresses.as_ref().is_some_and(is_for_others)
+    }
+
+    pub fn bars(&self, standing: &Standing) -> bool {
+        self.is_barred_by(&barred_text(standing))
+    }
+}
+
 /// One lane, as it looks to one caller.
 struct Queue<'a> {
     view: &'a View<'a>,
     lane: Lane,
-    /// The caller's id as `barred_text` has it.
-    caller: Option<String>,
+    filter: &'a Filter,
     held: Option<HeldPaths>,
     after: Place,
     limit: usize,
@@ -58,21 +73,22 @@ impl Queue<'_> {
     fn read(&mut self, list: Option<&str>, mut patience: usize) -> Result<Option<Vec<Place>>> {
         let mut statement = self.view.db.prepare_cached(match list {
             None => select_after!(
-                "iif(?4 IS NULL, 0, instr(barred, ?4)), iif(?4 IS NULL, NULL, locks)
+                "iif(?4 IS NULL, '', barred), iif(?4 IS NULL, NULL, locks)
                  FROM items INDEXED BY items_by_rank WHERE lane = ?1"
             ),
             Some(_) => select_after!(
-                "0, locks FROM items INDEXED BY items_by_barred WHERE lane = ?1 AND barred != '' AND barred = ?4"
+                "'', locks FROM items INDEXED BY items_by_barred WHERE lane = ?1 AND barred != '' AND barred = ?4"
             ),
         })?;
         let [rank, key] = self.after;
-        let mut rows = statement.query(params![self.lane.key, rank, key, list.or(self.caller.as_deref())])?;
+        let mut rows =
+            statement.query(params![self.lane.key, rank, key, list.or(self.filter.for_caller.as_deref())])?;
         let mut found = vec![];
         while found.len() < self.limit
             && let Some(row) = rows.next()?
         {
-            let (rank, key, is_barred, locks): (_, _, bool, Option<Json<Vec<String>>>) = row.try_into()?;
-            if is_barred {
+            let (rank, key, barred, locks): (_, _, String, Option<Json<Vec<String>>>) = row.try_into()?;
+            if self.filter.is_barred_by(&barred) {
                 let Some(left) = patience.checked_sub(1) else { return Ok(None) };
                 patience = left;
                 continue;
@@ -101,7 +117,7 @@ impl Queue<'_> {
             }
             lists.push(list);
         }
-        lists.retain(|list| self.caller.as_ref().is_none_or(|caller| !list.contains(caller)));
+        lists.retain(|list| !self.filter.is_barred_by(list));
         Ok(Some(lists))
     }
 }
@@ -112,8 +128,7 @@ impl View<'_> {
         let after = cursor.map_or(Ok([-1; 2]), parse_cursor)?;
         let mut found = vec![];
         for lane in self.lanes(filter)? {
-            let caller = filter.for_caller.as_ref().map(|id| format!("\n{id}\n"));
-            found.extend(Queue { view: self, lane, caller, held: None, after, limit }.first()?);
+            found.extend(Queue { view: self, lane, filter, held: None, after, limit }.first()?);
         }
         found.sort_unstable();
         Ok(found.into_iter().take(limit).map(|[rank, key]| (key, format!("{rank}.{key}"))).collect())

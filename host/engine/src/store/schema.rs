@@ -3,7 +3,7 @@
 use rusqlite::functions::{Context, FunctionFlags};
 use rusqlite::{Connection, TransactionBehavior};
 
-use super::columns::{Packed, pack};
+use super::columns::{Packed, pack, to_json};
 use super::recovery::backup;
 use crate::base::failure::{Failure, Result};
 use crate::base::home::Home;
@@ -42,10 +42,15 @@ fn likeness(call: &mut Context) -> rusqlite::Result<Option<i64>> {
     Ok(call.get(0).ok().map(|Packed(item)| super::relations::likeness(&item)))
 }
 
+fn waiting_proposers(call: &mut Context) -> rusqlite::Result<Option<String>> {
+    Ok(call.get(0).ok().map(|Packed(item)| to_json(&super::items::waiting_proposers(&item).collect::<Vec<_>>())))
+}
+
 /// Runs the migrations up to `format` in one transaction, so a kill leaves the store as it was.
 pub fn upgrade(db: &mut Connection, format: u32) -> Result {
     db.create_scalar_function("packed_record", 1, FunctionFlags::SQLITE_UTF8, packed_record)?;
     db.create_scalar_function("likeness", 1, FunctionFlags::SQLITE_UTF8, likeness)?;
+    db.create_scalar_function("waiting_proposers", 1, FunctionFlags::SQLITE_UTF8, waiting_proposers)?;
     let tx = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let found = version(&tx)?;
     if found < format {

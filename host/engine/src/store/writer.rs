@@ -20,20 +20,21 @@ pub struct Touched {
     pub kind: Kind,
     /// It is ready, or may have let another become so.
     pub ready: bool,
-    pub awaits: Vec<String>,
+    /// Whose inboxes may have changed.
+    pub inboxes: Vec<String>,
 }
 
 impl From<&Stored> for Touched {
     fn from(stored: &Stored) -> Self {
         let standing = &stored.item.standing;
         let frees_locks = !standing.locks.is_empty() && stored.item.claim.is_none();
-        let awaits = standing.awaits.iter().map(|awaited| awaited.who.clone()).collect();
+        let awaited = standing.awaits.iter().map(|awaited| awaited.who.as_str());
         Self {
             key: stored.key,
             project: stored.project,
             kind: stored.kind(),
             ready: standing.ready || frees_locks,
-            awaits,
+            inboxes: awaited.chain(stored.item.participants()).map(String::from).collect(),
         }
     }
 }

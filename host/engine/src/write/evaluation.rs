@@ -73,6 +73,16 @@ fn sleep_under_claim(subject: &Stored) -> Option<Attribute> {
     Some(Attribute { key: "slept".into(), value: format!("{}..{}", sleep.start, sleep.end) })
 }
 
+/// For a verdict, what its sender has not been sent of the diff. Nothing if that is nothing, so that decisions
+/// from before this was known replay as they went.
+fn unread(view: &View, subject: &Stored, actor: &Actor, command: &Command) -> Result<Option<Attribute>> {
+    if !matches!(command, Command::Judge(_)) || subject.kind() != Kind::Review {
+        return Ok(None);
+    }
+    let unread = view.unread(subject, &actor.party.id)?;
+    Ok(unread.start().map(|offset| Attribute { key: "unread".into(), value: format!("{}@{offset}", unread.bytes()) }))
+}
+
 /// A command with all that it was decided on, and the answer. It has not been written.
 pub struct Evaluation {
     pub project: i64,
@@ -150,13 +160,14 @@ impl Evaluator<'_> {
             Err(_) => Facts::default(),
         };
         let uuid = lookups.as_ref().is_ok_and(|lookups| lookups.creates).then(|| uuid::Uuid::new_v4().to_string());
+        let unread = subject.as_ref().map(|subject| unread(self.view, subject, actor, &command)).transpose()?.flatten();
         let context = Context {
             now: clock::now(),
             actor: actor.clone(),
             new_ids: uuid.into_iter().chain(ledger_ids).collect(),
             project: project_label,
             settings: rule_set.settings.clone(),
-            attributes: subject.as_ref().and_then(sleep_under_claim).into_iter().collect(),
+            attributes: subject.as_ref().and_then(sleep_under_claim).into_iter().chain(unread).collect(),
         };
         let snapshot = Snapshot { subject: subject.as_ref().map(|stored| stored.item.clone()), related, contenders };
         let input = Input { context, snapshot, command };

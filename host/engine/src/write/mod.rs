@@ -17,7 +17,7 @@ pub use deciders::Deciders;
 pub use dry_run::{Difference, DryRun, dry_run};
 pub use evaluation::Evaluator;
 use submission::{Attempt, Early};
-pub use submission::{LeftOut, Remarks, Subject, Submission};
+pub use submission::{CANDIDATES, LeftOut, Remarks, Subject, Submission};
 pub use transaction::{Outcome, Transaction};
 
 use crate::base::failure::{Failure, Result};

@@ -15,8 +15,8 @@ use crate::store::{Blob, Filter, Receipt, RecordName, Registration, Scope, Store
 
 /// An evaluation rests on the time too. One that has waited longer than this for the lock is not used.
 const FRESH: Duration = Duration::from_millis(200);
-/// The ready records that one claim without an id may try.
-const CANDIDATES: usize = 64;
+/// The ready records that a claim without an id may try while it has the lock.
+pub const CANDIDATES: usize = 64;
 
 /// The record that a command is about.
 pub enum Subject {
@@ -24,8 +24,8 @@ pub enum Subject {
     New(i64, Option<Registration>),
     Named(RecordName),
     Key(i64),
-    /// The first in the queue that the policy accepts the command for.
-    Next(Kind),
+    /// The first in the queue, or after this cursor in it, that the policy accepts the command for.
+    Next(Kind, Option<String>),
 }
 
 replies! {
@@ -60,6 +60,8 @@ pub struct Submission {
     pub command: Command,
     /// Diffs and base files, which are stored with the record.
     pub blobs: Vec<Blob>,
+    /// New paths for the record's later captures to keep. Empty for none.
+    pub narrowing: Option<Vec<String>>,
     /// With one, a repeat of the request gets the first result.
     pub receipt: Option<Receipt>,
     pub remarks: Remarks,
@@ -100,17 +102,17 @@ fn ends_a_claim(evaluation: &Evaluation) -> bool {
 
 impl Submission {
     pub fn new(actor: Actor, scope: Scope, subject: Subject, command: Command) -> Self {
-        let (blobs, receipt, remarks, claimant) = Default::default();
-        Self { actor, scope, subject, command, blobs, receipt, remarks, claimant }
+        let (blobs, narrowing, receipt, remarks, claimant) = Default::default();
+        Self { actor, scope, subject, command, blobs, narrowing, receipt, remarks, claimant }
     }
 
     /// The first refusal that the caller should hear of, if any, then the first acceptance, if any.
-    fn try_queue(&self, evaluator: &Evaluator, kind: Kind) -> Result<Vec<Evaluation>> {
-        let (view, filter) = (evaluator.view.with_scope(&self.scope), Filter::claimable(kind, &self.actor.party.id));
+    fn try_queue(&self, evaluator: &Evaluator, kind: Kind, after: Option<&str>) -> Result<Vec<Evaluation>> {
+        let (view, filter) = (evaluator.view.with_scope(&self.scope), Filter::offered_to(kind, &self.actor));
         let (mut kept, mut broken_projects) = (vec![], vec![]);
         // The first nearly always does, and finding the rest costs more than the claim.
         for (skipped, limit) in [(0, 1), (1, CANDIDATES)] {
-            let queue = view.in_queue_order(&filter, None, limit)?;
+            let queue = view.in_queue_order(&filter, after, limit)?;
             if queue.is_empty() {
                 break;
             }
@@ -134,6 +136,29 @@ impl Submission {
         Ok(kept)
     }
 
+    /// Tries the whole queue, which takes too long to do under the lock. The result is a subject that starts at the
+    /// first record that the policy accepts.
+    pub fn search_queue(&self, evaluator: &Evaluator, kind: Kind) -> Result<Option<Subject>> {
+        let (view, filter) = (evaluator.view.with_scope(&self.scope), Filter::offered_to(kind, &self.actor));
+        let (mut after, mut hopeless_projects) = (None, vec![]);
+        loop {
+            let queue = view.in_queue_order(&filter, after.as_deref(), CANDIDATES)?;
+            if queue.is_empty() || self.claimant.as_ref().is_some_and(CancellationToken::is_cancelled) {
+                return Ok(None);
+            }
+            for (key, cursor) in queue {
+                if let Some(candidate) = view.readable_at(key)?.filter(|it| !hopeless_projects.contains(&it.project)) {
+                    let place = (candidate.project, Some(candidate));
+                    let evaluation = evaluator.evaluate(place, &self.actor, self.command.clone(), &[])?;
+                    let Err(refusal) = &evaluation.answer.outcome else { return Ok(Some(Subject::Next(kind, after))) };
+                    let is_hopeless = refusal.is(POLICY_FAILED) || evaluation.is_refused_as(Meaning::AboutCaller);
+                    hopeless_projects.extend(is_hopeless.then_some(evaluation.project));
+                }
+                after = Some(cursor);
+            }
+        }
+    }
+
     /// The project and the subject, unless the subject is the next in a queue or is gone.
     fn locate(&self, view: &View, registered: Option<i64>) -> Result<Option<(i64, Option<Stored>)>> {
         let view = view.with_scope(&self.scope);
@@ -141,7 +166,7 @@ impl Submission {
             Subject::New(project, _) => return Ok(Some((registered.unwrap_or(*project), None))),
             Subject::Named(name) => Some(view.find(name)?),
             Subject::Key(key) => view.readable_at(*key)?,
-            Subject::Next(_) => None,
+            Subject::Next(..) => None,
         };
         Ok(stored.map(|stored| (stored.project, Some(stored))))
     }
@@ -149,7 +174,7 @@ impl Submission {
     fn evaluate(&self, evaluator: &Evaluator, place: Option<(i64, Option<Stored>)>) -> Result<Vec<Evaluation>> {
         match (place, &self.subject) {
             (Some(place), _) => Ok(vec![evaluator.evaluate(place, &self.actor, self.command.clone(), &self.blobs)?]),
-            (None, Subject::Next(kind)) => self.try_queue(evaluator, *kind),
+            (None, Subject::Next(kind, after)) => self.try_queue(evaluator, *kind, after.as_deref()),
             (None, _) => Ok(vec![]),
         }
     }
@@ -208,6 +233,7 @@ impl Submission {
             (outcome, _) => outcome?,
         };
         self.blobs.iter().try_for_each(|blob| transaction.tx.attach(&outcome.stored, blob))?;
+        self.narrowing.iter().try_for_each(|paths| transaction.tx.narrow(&outcome.stored, paths))?;
         remarks.message_id = outcome.remarks.message_id.take().filter(|_| matches!(self.command, Command::Say(_)));
         if let Some(receipt) = &self.receipt {
             transaction.tx.keep_receipt(&outcome.stored, receipt, &remarks)?;

@@ -165,6 +165,7 @@ impl Transaction<'_, '_> {
                 _ => self.tx.journal_head() + own_events.len().max(1) as i64,
             };
             let stored = self.tx.put(*project, old, item, changed)?;
+            old.map_or(Ok(()), |old| self.tx.leave_notices(old, &stored, &entry.actor.id))?;
             let rows_before = (self.tx.journal_head() - first_row) as usize;
             let kept = (index == with_input.unwrap_or(0)).then(|| self.tx.keep_input(&stored, input, rows_before));
             let mut replay = kept.transpose()?;

@@ -17,8 +17,8 @@ if (key) {
  * @returns {Record<string, unknown>}
  */
 function argumentsOf(form, button) {
-  const { path, line, body, ...rest } = Object.fromEntries(new FormData(form, button));
-  return path ? { ...rest, comments: [{ path, line, body }] } : rest;
+  const { path, line, old_line, body, ...rest } = Object.fromEntries(new FormData(form, button));
+  return path ? { ...rest, comments: [{ path, line, old_line, body }] } : rest;
 }
 
 /**

@@ -28,13 +28,16 @@ const AGENTS: [Agent; 5] = [
 ];
 
 /// Each must come up, or the games prove nothing about it.
-const EXPECTED: [Outcome; 20] = [
+const EXPECTED: [Outcome; 23] = [
     Ok("complete"),
     Ok("advanced"),
     Ok("stopped at a gate"),
     Ok("answered by a lead"),
     Ok("lost claims go to the human"),
     Ok("rejected rounds go to the human"),
+    Ok("reviewed by an outsider"),
+    Err("no holder reviews"),
+    Err("no earlier holder reviews"),
     Err("a task has one holder"),
     Err("dependencies come first"),
     Err("overlapping tasks take turns"),
@@ -152,9 +155,17 @@ impl Game {
         let approved = self.rng.u8(..3) == 0;
         let verdict = if approved { Verdict::Approve } else { Verdict::Reject };
         let proof = Proof { name: None, generation: None };
-        for step in [reviews::Move::Claim, reviews::Move::Judge { verdict, proof, counter_patch: None, revision: None }]
-        {
-            self.host.send(REVIEWER, &review, build::command(&step)).unwrap();
+        for reviewer in [self.rng.choice(AGENTS).unwrap(), REVIEWER] {
+            let expected = task.admit_reviewer(reviewer);
+            self.history.push((index, None, expected));
+            let claimed = self.host.send(reviewer, &review, build::command(&reviews::Move::Claim));
+            assert_eq!(claimed.is_ok(), expected.is_ok(), "{reviewer:?} got {claimed:?}");
+            if claimed.is_ok() {
+                let judge =
+                    reviews::Move::Judge { verdict, proof, counter_patch: None, revision: None, has_read: true };
+                self.host.send(reviewer, &review, build::command(&judge)).unwrap();
+                break;
+            }
         }
         self.history.push((index, None, task.receive_verdict(approved)));
     }
@@ -214,6 +225,9 @@ impl Game {
                 standing.awaits.iter().any(|awaited| awaited.who == "role:human"),
                 self.model.needs_human(model)
             );
+            if let Some(review) = self.host.items.iter().find(|item| item.id == format!("review{index}")) {
+                assert_eq!(review.status == "withdrawn", model.status() == "cancelled");
+            }
         }
     }
 }

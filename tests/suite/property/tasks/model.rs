@@ -60,6 +60,8 @@ pub struct Task {
     pub question: Option<Question>,
     pub questions_asked: u32,
     pub in_review: bool,
+    /// Everyone who has held it.
+    holders: Vec<Agent>,
     submitter: Agent,
     ended: Option<&'static str>,
     lost_claims: u32,
@@ -92,6 +94,7 @@ impl Task {
             question: None,
             questions_asked: 0,
             in_review: false,
+            holders: vec![],
             submitter,
             ended: None,
             lost_claims: 0,
@@ -124,6 +127,13 @@ impl Task {
     fn lose_claim(&mut self) -> Outcome {
         (self.holder, self.lost_claims) = (None, self.lost_claims + 1);
         Ok(if self.escalate() { "lost claims go to the human" } else { "lost" })
+    }
+
+    /// Whether `agent` may review what the holder has just proposed.
+    pub fn admit_reviewer(&self, agent: Agent) -> Outcome {
+        require(agent.role != "worker", "no worker reviews")?;
+        require(!self.is_held_by(agent), "no holder reviews")?;
+        require(!self.holders.contains(&agent), "no earlier holder reviews").map(|()| "reviewed by an outsider")
     }
 
     pub fn receive_verdict(&mut self, approved: bool) -> Outcome {
@@ -234,6 +244,7 @@ impl Model {
                 require(self.is_ready(&task), "dependencies come first")?;
                 require(!self.files_are_held(index), "overlapping tasks take turns")?;
                 (task.holder, task.generation) = (Some((agent, lease_end(now))), task.generation + 1);
+                task.holders.push(agent);
                 "claimed"
             }
             Move::Update { action, generation } => {

@@ -60,6 +60,7 @@ impl Seen {
         }
         let saved = store.write(move |tx| {
             for (item, seen) in &saving {
+                seen.versions.iter().try_for_each(|(who, version)| tx.mark_notice_seen(*item, who, *version))?;
                 if seen.closed {
                     tx.forget_seen(*item)?;
                 } else {

@@ -119,9 +119,10 @@ pub async fn find(call: Call, mut wanted: FindRecords) -> Result<Records> {
         // Perhaps it is an older spelling. With a broken policy it finds nothing, as any unknown status does.
         call.classify("status", vec![status.clone()]).await.into_iter().flatten().for_each(|proper| *status = proper);
     }
-    let project = call.project().key;
-    let (found, next_cursor) = call.read(move |view| search(view, project, wanted)).await?;
-    Ok(Records { count: found.len(), records: found.iter().map(|stored| (&stored.item).into()).collect(), next_cursor })
+    let (project, limit) = (call.project().key, wanted.limit);
+    let (found, further) = call.read(move |view| search(view, project, wanted)).await?;
+    let (records, next_cursor) = limit.page(found, |stored| stored.key, |stored| Headline::from(&stored.item));
+    Ok(Records { count: records.len(), records, next_cursor: next_cursor.or(further) })
 }
 
 fn describe(view: &View, stored: &Stored, actor: &Actor) -> Result<ShownRecord> {

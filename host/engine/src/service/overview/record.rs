@@ -106,13 +106,24 @@ pub async fn review(
     with_diffs: bool,
 ) -> Result<ReviewDetail> {
     let name = call.name(Kind::Review, id);
-    call.read(move |view| {
+    let read = call.read(move |view| {
         let stored = view.find(&name)?;
         let revision = view.revision(&stored, shown)?;
         let diffs = with_diffs.then(|| diffs(view, &stored, &revision, since)).transpose()?;
         Ok(ReviewDetail { detail: detail(view, stored)?, revision, diffs })
-    })
-    .await
+    });
+    let mut review = read.await?;
+    if let Some(Diffs { since: Some((earlier, comparison @ Comparison::OfDiffs(_))), .. }) = &mut review.diffs
+        && let Some(diff) = of_trees(call, &review.detail.stored, earlier, &review.revision).await
+    {
+        *comparison = Comparison::OfFiles(diff);
+    }
+    Ok(review)
+}
+
+/// For where the two diffs alone do not tell, as after a rebase.
+async fn of_trees(call: &Call, stored: &Stored, earlier: &Revision, later: &Revision) -> Option<LoadedDiff> {
+    reviews::tree_diff(call, stored, earlier, later).await.map(|diff| LoadedDiff { text: diff.text, files: diff.files })
 }
 
 /// Just one of a review's diffs: the comparison if one is asked for, else the counter-patch or the revision's own.
@@ -122,15 +133,17 @@ pub async fn diff(
     Revisions { shown, since }: Revisions,
     is_counter: bool,
 ) -> Result<LoadedDiff> {
+    if since.is_some() {
+        return Ok(match review(call, id, Revisions { shown, since }, true).await?.diffs.and_then(|diffs| diffs.since) {
+            Some((_, Comparison::OfFiles(diff))) => diff,
+            _ => LoadedDiff::default(),
+        });
+    }
     let name = call.name(Kind::Review, id);
     call.read(move |view| {
         let stored = view.find(&name)?;
-        let of_revision = |number| load(view, &stored, view.revision(&stored, number)?.patch.as_ref());
-        match since {
-            Some(_) => Ok(of_revision(shown)?.since(&of_revision(since)?).unwrap_or_default()),
-            None if is_counter => load(view, &stored, counter_patch(&stored)),
-            None => of_revision(shown),
-        }
+        let revision = view.revision(&stored, shown)?;
+        load(view, &stored, if is_counter { counter_patch(&stored) } else { revision.patch.as_ref() })
     })
     .await
 }

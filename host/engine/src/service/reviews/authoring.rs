@@ -1,6 +1,7 @@
 //! What an author does.
 
 use super::incoming::{IncomingDiff, tree_for};
+use super::missed::Missed;
 use super::parts::{FileSummary, Moved, Progress};
 use crate::base::failure::{Failure, Result};
 use crate::model::{Close, Command, Kind, Propose, Remark, Say};
@@ -50,7 +51,8 @@ pub struct WithdrawReview {
 
 pub struct AddMessage {
     pub review_id: String,
-    pub sender_role: String,
+    /// None to let the policy tell.
+    pub sender_role: Option<String>,
     pub body: String,
     pub metadata: Option<String>,
 }
@@ -79,12 +81,23 @@ replies! {
         counter_patch_status: Option<String>,
         revision?: Option<u32>,
         message?: Option<String>,
+        #[serde(flatten)]
+        missed: Missed,
     }
 
     struct Closed {
         #[serde(flatten)]
         review: Moved,
         closed_by: String,
+        #[serde(flatten)]
+        missed: Missed,
+    }
+
+    struct Withdrawn {
+        #[serde(flatten)]
+        review: Moved,
+        #[serde(flatten)]
+        missed: Missed,
     }
 
     struct MessageAdded {
@@ -93,6 +106,8 @@ replies! {
         #[serde(flatten)]
         review: Moved,
         round: u32,
+        #[serde(flatten)]
+        missed: Missed,
     }
 }
 
@@ -110,19 +125,21 @@ async fn gather(call: &Call, existing: Option<&Stored>, given: &mut CreateReview
             IncomingDiff::typed(call, project, tree.as_deref(), diff, given.skip_diff_validation).await.map(Some)
         }
         (None, Some(source)) => {
-            IncomingDiff::from_git(call, project, tree.as_deref(), source, &given.paths).await.map(Some)
+            IncomingDiff::from_git(call, (project, existing), tree.as_deref(), source, &given.paths).await.map(Some)
         }
         (None, None) => Ok(None),
     }
 }
 
-async fn submit(call: &Call, mut given: CreateReview) -> Result<Outcome> {
+/// Also returns the version that the caller had seen before.
+async fn submit(call: &Call, mut given: CreateReview) -> Result<(Outcome, u32)> {
     let existing = given.review_id.as_deref().map(|id| call.find(Kind::Review, id)).transpose()?;
     // Looked up before git is, because the tree may have moved on since the first try.
     if let Some(receipt) = &call.receipt {
         let project = existing.as_ref().map_or(call.project().key, |stored| stored.project);
         if let Some(earlier) = call.peek(|view| Outcome::earlier(view, project, receipt))? {
-            return Ok(earlier);
+            let seen = call.seen_version(&earlier.stored)?;
+            return Ok((earlier, seen));
         }
     }
     let incoming = gather(call, existing.as_ref(), &mut given).await?;
@@ -146,13 +163,12 @@ async fn submit(call: &Call, mut given: CreateReview) -> Result<Outcome> {
         None => call.creating(command)?,
     };
     incoming.into_iter().for_each(|incoming| incoming.add_to(&mut submission));
-    call.submit(submission).await
+    call.submit_after(submission).await
 }
 
 pub async fn propose(call: Call, given: CreateReview) -> Result<Proposed> {
     let (revised, wants_verdict, timeout) = (given.review_id.is_some(), given.wait, given.timeout_s);
-    let Outcome { mut stored, remarks, .. } = submit(&call, given).await?;
-    let proposed_version = stored.item.version;
+    let (Outcome { mut stored, remarks, .. }, seen) = submit(&call, given).await?;
     let mut wait = call.wait(wants_verdict, timeout, || vec![Topic::Item(stored.key)]);
     if wants_verdict {
         loop {
@@ -174,11 +190,15 @@ pub async fn propose(call: Call, given: CreateReview) -> Result<Proposed> {
         task_id: body.task_id.clone(),
         claimed_by: body.claimed_by.clone(),
         verdict_reason: body.verdict_reason.clone(),
-        progress: Progress::read(&call, &stored, proposed_version, wait.timed_out)?,
+        progress: Progress::read(&call, &stored, seen, wait.timed_out)?,
     })
 }
 
-fn answered(stored: &Stored, revision: Option<u32>) -> CounterPatchAnswered {
+async fn send(call: &Call, review_id: &str, command: Command) -> Result<(Outcome, Missed)> {
+    Missed::submit(call, call.about(Kind::Review, review_id, command)).await
+}
+
+fn answered(stored: &Stored, revision: Option<u32>, missed: Missed) -> CounterPatchAnswered {
     let message = revision.map(|number| {
         format!("The counter-patch is now revision {number}. Wait for its approval with get_review_status.")
     });
@@ -187,33 +207,37 @@ fn answered(stored: &Stored, revision: Option<u32>) -> CounterPatchAnswered {
         counter_patch_status: stored.review().counter_patch_status.clone(),
         revision,
         message,
+        missed,
     }
 }
 
 pub async fn accept_counter_patch(call: Call, OneReview { review_id }: OneReview) -> Result<CounterPatchAnswered> {
-    let stored = call.send(Kind::Review, &review_id, Command::AcceptCounterPatch(Remark::NONE)).await?;
-    Ok(answered(&stored, Some(stored.review().revision.number)))
+    let (Outcome { stored, .. }, missed) = send(&call, &review_id, Command::AcceptCounterPatch(Remark::NONE)).await?;
+    Ok(answered(&stored, Some(stored.review().revision.number), missed))
 }
 
 pub async fn reject_counter_patch(call: Call, OneReview { review_id }: OneReview) -> Result<CounterPatchAnswered> {
-    Ok(answered(&call.send(Kind::Review, &review_id, Command::RejectCounterPatch(Remark::NONE)).await?, None))
+    let (Outcome { stored, .. }, missed) = send(&call, &review_id, Command::RejectCounterPatch(Remark::NONE)).await?;
+    Ok(answered(&stored, None, missed))
 }
 
 pub async fn close(call: Call, CloseReview { review_id, closer_role }: CloseReview) -> Result<Closed> {
     let closed_by = closer_role.clone().unwrap_or_else(|| "proposer".into());
-    let stored = call.send(Kind::Review, &review_id, Command::CloseReview(Close { closer_role })).await?;
-    Ok(Closed { review: (&stored).into(), closed_by })
+    let (Outcome { stored, .. }, missed) = send(&call, &review_id, Command::CloseReview(Close { closer_role })).await?;
+    Ok(Closed { review: (&stored).into(), closed_by, missed })
 }
 
-pub async fn withdraw(call: Call, WithdrawReview { review_id, reason }: WithdrawReview) -> Result<Moved> {
-    Ok((&call.send(Kind::Review, &review_id, Command::WithdrawReview(Remark { text: reason })).await?).into())
+pub async fn withdraw(call: Call, WithdrawReview { review_id, reason }: WithdrawReview) -> Result<Withdrawn> {
+    let (Outcome { stored, .. }, missed) =
+        send(&call, &review_id, Command::WithdrawReview(Remark { text: reason })).await?;
+    Ok(Withdrawn { review: (&stored).into(), missed })
 }
 
 pub async fn add_message(
     call: Call,
     AddMessage { review_id, sender_role, body, metadata }: AddMessage,
 ) -> Result<MessageAdded> {
-    let command = Command::Say(Say { side: sender_role, body, metadata });
-    let Outcome { stored, remarks, .. } = call.submit(call.about(Kind::Review, &review_id, command)).await?;
-    Ok(MessageAdded { remarks, review: (&stored).into(), round: stored.review().revision.number })
+    let command = Command::Say(Say { side: sender_role.unwrap_or_default(), body, metadata });
+    let (Outcome { stored, remarks, .. }, missed) = send(&call, &review_id, command).await?;
+    Ok(MessageAdded { remarks, review: (&stored).into(), round: stored.review().revision.number, missed })
 }

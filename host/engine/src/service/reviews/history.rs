@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::base::clock;
 use crate::base::failure::Result;
-use crate::model::Kind;
+use crate::model::{Kind, Line};
 use crate::replies;
 use crate::service::call::Call;
 use crate::service::inputs::{KeyCursor, Limit};
@@ -45,6 +45,7 @@ replies! {
         created_at: String,
         path?: Option<String>,
         line?: Option<u32>,
+        old_line?: Option<u32>,
     }
 
     struct Discussion {
@@ -114,19 +115,15 @@ pub async fn discussion(
         metadata: message.metadata.map(|text| serde_json::from_str(&text).unwrap_or(Value::String(text))),
         created_at: clock::plain(at),
         path: message.path,
-        line: message.line,
+        line: Line::of(message.line).new,
+        old_line: Line::of(message.line).old,
     };
     let name = call.name(Kind::Review, &review_id);
     call.read(move |view| {
         let (stored, thread) = (view.find(&name)?, Thread { round, after_key: after(cursor), ..Thread::default() });
-        let mut posted = view.messages(&stored, &thread, limit.rows() + 1)?;
-        let next_cursor = limit.cut(&mut posted, |posted| posted.key);
-        Ok(Discussion {
-            review_id: stored.item.id,
-            count: posted.len(),
-            messages: posted.into_iter().map(describe).collect(),
-            next_cursor,
-        })
+        let posted = view.messages(&stored, &thread, limit.rows() + 1)?;
+        let (messages, next_cursor) = limit.page(posted, |posted| posted.key, describe);
+        Ok(Discussion { review_id: stored.item.id, count: messages.len(), messages, next_cursor })
     })
     .await
 }
@@ -146,12 +143,12 @@ pub async fn audit_log(call: Call, GetAuditLog { review_id, limit, cursor }: Get
     let name = review_id.map(|id| call.name(Kind::Review, &id));
     call.read(move |view| {
         let stored = name.map(|name| view.find(&name)).transpose()?;
-        let mut events = match &stored {
+        let events = match &stored {
             Some(stored) => view.history(stored, after(cursor), limit.rows() + 1)?,
             None => view.events(after(cursor), limit.rows() + 1)?,
         };
-        let (next_cursor, review_id) = (limit.cut(&mut events, |event| event.key), stored.map(|stored| stored.item.id));
-        Ok(AuditLog { review_id, count: events.len(), events: events.into_iter().map(describe).collect(), next_cursor })
+        let (events, next_cursor) = limit.page(events, |event| event.key, describe);
+        Ok(AuditLog { review_id: stored.map(|stored| stored.item.id), count: events.len(), events, next_cursor })
     })
     .await
 }
@@ -169,16 +166,17 @@ pub async fn timeline(call: Call, GetTimeline { review_id, limit, cursor }: GetT
     let name = call.name(Kind::Review, &review_id);
     call.read(move |view| {
         let stored = view.find(&name)?;
-        let mut events = view.history(&stored, after(cursor), limit.rows() + 1)?;
+        let events = view.history(&stored, after(cursor), limit.rows() + 1)?;
+        let (events, next_cursor) = limit.page(events, |event| event.key, describe);
         Ok(Timeline {
-            next_cursor: limit.cut(&mut events, |event| event.key),
+            next_cursor,
             project: view.project_label(&stored)?,
             intent: stored.item.title(),
             review_id: stored.item.id,
             current_status: stored.item.status,
             category: stored.item.category,
             event_count: events.len(),
-            events: events.into_iter().map(describe).collect(),
+            events,
         })
     })
     .await

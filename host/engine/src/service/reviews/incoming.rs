@@ -3,16 +3,18 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
+use super::overlap;
 use crate::base::failure::{Failure, Result};
 use crate::base::limits;
 use crate::model::{Base, Patch};
-use crate::repo::{self, Tried};
+use crate::repo::{self, Captured, OUTSIDE_PATHS, Tried};
 use crate::service::call::Call;
 use crate::store::{Blob, Stored};
 use crate::write::{LeftOut, Remarks, Submission};
 
 const LEFT_OUT_SHOWN: usize = limits::FILES_IN_A_SUMMARY / 4;
 const NO_TREE: &str = "The diff was parsed but not tried against a tree: this project has no known directory. Pass project as its absolute path.";
+const PATHS_KEPT: &str = "The review's paths were kept. To take more, pass other paths, or [\".\"] for everything.";
 
 /// A diff that has been inspected and tried, and is not stored yet.
 pub struct IncomingDiff {
@@ -21,6 +23,7 @@ pub struct IncomingDiff {
     base_files: Vec<Blob>,
     notes: Vec<String>,
     left_out: Vec<LeftOut>,
+    narrowing: Option<Vec<String>>,
 }
 
 impl IncomingDiff {
@@ -30,7 +33,7 @@ impl IncomingDiff {
             let diff = Blob::new(inspection.repaired.unwrap_or(diff));
             let patch =
                 Patch { hash: diff.hash.clone(), size: diff.content.len() as u32, files: inspection.files, base: None };
-            Ok(Self { patch, diff, base_files: vec![], notes: inspection.notes, left_out: vec![] })
+            Ok(Self { patch, diff, base_files: vec![], notes: inspection.notes, left_out: vec![], narrowing: None })
         })
         .await
     }
@@ -59,9 +62,10 @@ impl IncomingDiff {
         Ok(incoming.with_base(tried))
     }
 
+    /// Without `paths`, it keeps those of the review that it `revises`.
     pub async fn from_git(
         call: &Call,
-        project: i64,
+        (project, revises): (i64, Option<&Stored>),
         tree: Option<&Path>,
         source: &str,
         paths: &[String],
@@ -70,9 +74,18 @@ impl IncomingDiff {
             let hint = "Pass project as your worktree's absolute path, or call set_working_directory. From another machine, send diff.";
             Failure::new("no_repository", "from_git needs your worktree, and this project has no known directory.", hint)
         })?;
+        let kept = revises.map(|stored| call.peek(|view| view.narrowing(stored))).transpose()?.unwrap_or_default();
+        let is_kept = paths.is_empty() && !kept.is_empty();
+        let paths = match paths {
+            [] => &kept[..],
+            [everything] if everything == "." => &[],
+            given => given,
+        };
         let mut captured = repo::capture(tree, source, paths).await?;
+        let leaves_out_more = |captured: &Captured| is_kept && captured.left_out.values().any(|why| *why == OUTSIDE_PATHS);
         if captured.diff.is_empty() {
-            let hint = "Make or stage the change first. For work already committed, pass a range such as HEAD~1..HEAD.";
+            let usual = "Make or stage the change first. For work already committed, pass a range such as HEAD~1..HEAD.";
+            let hint = if leaves_out_more(&captured) { PATHS_KEPT } else { usual };
             let failure =
                 Failure::new("empty_change", format!("from_git found no change in {}.", tree.display()), hint);
             let shown: Vec<_> = left_out(captured.left_out).take(LEFT_OUT_SHOWN).collect();
@@ -80,6 +93,9 @@ impl IncomingDiff {
         }
         let mut incoming = Self::inspect(call, project, std::mem::take(&mut captured.diff), false).await?;
         incoming.patch.paths().iter().for_each(|path| captured.note_taken(path));
+        incoming.notes.extend(leaves_out_more(&captured).then(|| PATHS_KEPT.into()));
+        incoming.notes.extend(overlap::notes(call, project, revises, &incoming.patch).await?);
+        incoming.narrowing = (paths != kept).then(|| paths.into());
         incoming.patch.base = Some(Base {
             tree: tree.to_string_lossy().into(),
             commit: Some(captured.commit),
@@ -117,7 +133,7 @@ impl IncomingDiff {
         let left_out_total = Some(self.left_out.len()).filter(|total| *total > LEFT_OUT_SHOWN);
         self.left_out.truncate(LEFT_OUT_SHOWN);
         self.base_files.push(self.diff);
-        submission.blobs = self.base_files;
+        (submission.blobs, submission.narrowing) = (self.base_files, self.narrowing);
         submission.remarks =
             Remarks { notes: self.notes, left_out: self.left_out, left_out_total, ..Remarks::default() };
     }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::Serialize;
+
 use crate::base::clock;
 use crate::base::failure::{Failure, Result};
 use crate::model::Kind;
@@ -98,6 +100,25 @@ fn row(view: &View, stored: &Stored, spell_time: fn(u64) -> String) -> Result<Re
     })
 }
 
+/// A page of rows, and the cursor for the next.
+fn page<R: Serialize>(
+    view: &View,
+    (filter, order): (&Filter, Order),
+    cursor: Option<&str>,
+    limit: Limit,
+    describe: impl Fn(&Stored) -> Result<R>,
+) -> Result<(Vec<R>, Option<String>)> {
+    let mut wanted = limit.rows();
+    loop {
+        let page = view.list(filter, order, cursor, wanted)?;
+        let rows = page.items.iter().map(&describe).collect::<Result<Vec<_>>>()?;
+        wanted = limit.holds(&rows);
+        if wanted == rows.len() {
+            return Ok((rows, page.next_cursor));
+        }
+    }
+}
+
 fn scope_of(call: &Call, projects: &[String]) -> Result<Scope> {
     if projects.is_empty() {
         return Ok(call.scope().clone());
@@ -135,11 +156,7 @@ pub async fn list(
     loop {
         let (filter, cursor) = (filter.clone(), cursor.clone());
         let listed = call.docket.store.read(&scope, move |view| {
-            let page = view.list(&filter, Order::Queue, cursor.as_deref(), limit.rows())?;
-            Ok((
-                page.items.iter().map(|stored| row(view, stored, clock::plain)).collect::<Result<Vec<_>>>()?,
-                page.next_cursor,
-            ))
+            page(view, (&filter, Order::Queue), cursor.as_deref(), limit, |stored| row(view, stored, clock::plain))
         });
         let (reviews, next_cursor) = listed.await?;
         if !reviews.is_empty() || !wait.next().await? {
@@ -167,12 +184,8 @@ pub async fn activity(call: Call, GetActivity { status, category, limit, cursor 
             })
         };
         let filter = Filter { status, category, ..Filter::all(Kind::Review) };
-        let page = view.list(&filter, Order::Recent, cursor.as_deref(), limit.rows())?;
-        Ok(Activity {
-            count: page.items.len(),
-            reviews: page.items.iter().map(describe).collect::<Result<_>>()?,
-            next_cursor: page.next_cursor,
-        })
+        let (reviews, next_cursor) = page(view, (&filter, Order::Recent), cursor.as_deref(), limit, describe)?;
+        Ok(Activity { count: reviews.len(), reviews, next_cursor })
     })
     .await
 }

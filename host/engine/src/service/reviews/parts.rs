@@ -1,13 +1,16 @@
 //! Pieces of replies that several review services share.
 
+use super::missed::Verdicts;
+use super::room::Cut;
 use crate::base::failure::Result;
 use crate::base::limits;
-use crate::model::{FileChange, Patch};
+use crate::model::{FileChange, Line, Patch};
 use crate::replies;
 use crate::service::call::Call;
 use crate::store::{Posted, Stored, Thread, View};
 
 const NEWS_SHOWN: usize = 50;
+pub(super) const IN_DISCUSSION: &str = "get_discussion has the rest.";
 /// An attribute that the contract describes with the finding `committed`.
 const CLOSED_BY_COMMIT: &str = "closed-by-commit";
 
@@ -45,6 +48,7 @@ replies! {
     struct LineNote {
         path: String,
         line: Option<u32>,
+        old_line?: Option<u32>,
         body: String,
     }
 
@@ -69,6 +73,8 @@ replies! {
         has_counter_patch?: bool,
         /// It was approved, and closed by itself once this commit had it.
         committed_in?: Option<String>,
+        #[serde(flatten)]
+        verdicts: Verdicts,
         #[serde(flatten)]
         news: News,
         timed_out?: bool,
@@ -96,9 +102,11 @@ pub(super) fn files(files: &[FileChange]) -> Vec<ChangedFile> {
 
 impl From<&Patch> for FileSummary {
     fn from(patch: &Patch) -> Self {
-        let (shown, all) = (patch.files.len().min(limits::FILES_IN_A_SUMMARY), patch.files.len());
-        let affected_files_cut = (shown < all).then(|| format!("{shown} of {all} files; get_proposal lists all."));
-        Self { affected_files: files(&patch.files[..shown]), affected_files_cut }
+        let mut affected_files = files(&patch.files[..patch.files.len().min(limits::FILES_IN_A_SUMMARY)]);
+        affected_files.cut_to(limits::FILE_SUMMARY_BYTES);
+        let (shown, all) = (affected_files.len(), patch.files.len());
+        let note = || format!("{shown} of {all} files; get_proposal with max_bytes lists all.");
+        Self { affected_files, affected_files_cut: (shown < all).then(note) }
     }
 }
 
@@ -129,47 +137,45 @@ pub fn page(diff: &[u8], offset: usize, max_bytes: usize) -> Page {
     }
 }
 
-impl DiffPage {
-    pub(super) fn read(view: &View, stored: &Stored, patch: &Patch, offset: usize, max_bytes: usize) -> Result<Self> {
-        let Page { text, next_offset, is_lossy } = page(&view.diff(stored, patch)?, offset, max_bytes);
-        Ok(Self {
-            diff: Some(text),
-            diff_not_utf8: is_lossy
-                .then_some("Bytes that are not UTF-8 show as U+FFFD here. The stored diff has them exactly."),
-            diff_bytes: next_offset.map(|_| patch.size),
-            next_offset,
-            diff_cut: next_offset.map(|_| "Read the rest with get_proposal, passing next_offset as offset."),
-        })
-    }
-}
-
 /// As much of a thread as fits a reply, and a note if that is not all.
 fn excerpt(view: &View, stored: &Stored, thread: &Thread) -> Result<(Vec<Posted>, Option<&'static str>)> {
     let mut posted = view.messages(stored, thread, NEWS_SHOWN + 1)?;
-    let (mut budget, all) = (limits::DEFAULT_DIFF_PAGE_BYTES as usize, posted.len());
+    let (mut budget, all) = (limits::THREAD_BYTES, posted.len());
     let fits = |posted: &&Posted| budget.checked_sub(posted.message.body.len()).map(|left| budget = left).is_some();
     posted.truncate(posted.iter().take(NEWS_SHOWN).take_while(fits).count());
-    let cut = (posted.len() < all).then_some("get_discussion has the rest.");
+    let cut = (posted.len() < all).then_some(IN_DISCUSSION);
     Ok((posted, cut))
+}
+
+impl From<Posted> for LineNote {
+    fn from(Posted { message, .. }: Posted) -> Self {
+        Self {
+            path: message.path.unwrap_or_default(),
+            line: Line::of(message.line).new,
+            old_line: Line::of(message.line).old,
+            body: message.body,
+        }
+    }
 }
 
 impl News {
     /// For a caller that has seen the record up to version `seen`. Most calls need no read for it.
     pub(super) fn read(call: &Call, stored: &Stored, seen: u32) -> Result<Self> {
+        Self::up_to(call, stored, stored.item.version, (0, seen))
+    }
+
+    /// What was said up to the version `last`: the comments after one version, and the messages after another.
+    pub(super) fn up_to(call: &Call, stored: &Stored, last: u32, (comments, messages): (u32, u32)) -> Result<Self> {
         let (review, mut news) = (stored.review(), Self::default());
         let read = |thread| call.peek(|view| excerpt(view, stored, &thread));
+        let after = |after_version| Thread { after_version, through_version: Some(last), ..Thread::default() };
         if review.line_comments > 0 {
             let (posted, cut) =
-                read(Thread { round: Some(review.revision.number), on_lines: Some(true), ..Thread::default() })?;
-            let note = |Posted { message, .. }| LineNote {
-                path: message.path.unwrap_or_default(),
-                line: message.line,
-                body: message.body,
-            };
-            (news.comments, news.comments_cut) = (posted.into_iter().map(note).collect(), cut);
+                read(Thread { round: Some(review.revision.number), on_lines: Some(true), ..after(comments) })?;
+            (news.comments, news.comments_cut) = (posted.into_iter().map(LineNote::from).collect(), cut);
         }
-        if seen < stored.item.version {
-            let (posted, cut) = read(Thread { after_version: seen, on_lines: Some(false), ..Thread::default() })?;
+        if messages < last {
+            let (posted, cut) = read(Thread { on_lines: Some(false), ..after(messages) })?;
             let said = |Posted { sender, message, .. }| Said { sender_role: message.side, sender, body: message.body };
             (news.messages, news.messages_cut) = (posted.into_iter().map(said).collect(), cut);
         }
@@ -192,6 +198,7 @@ impl Progress {
             version: item.version,
             has_counter_patch: stored.review().counter_patch.is_some(),
             committed_in: item.attributes.iter().find(|it| it.key == CLOSED_BY_COMMIT).map(|it| it.value.clone()),
+            verdicts: Verdicts::beside_reason(call, stored, seen)?,
             news,
             timed_out,
             next,

@@ -1,13 +1,18 @@
 //! Reading one review.
 
+use super::background::TaskBrief;
+use super::claimed::{FILES_CUT, HEAD_CUT};
+use super::paging::Room;
 use super::parts::{ChangedFile, DiffPage, Progress, files, page};
+use super::room::{self, Field, json_bytes};
+use super::sent::{self, Part};
+use super::summarised::{SUMMARISED_NOTE, Summarised, SummarisedFile};
 use crate::base::failure::Result;
 use crate::base::{clock, limits};
-use crate::model::{Kind, Requirement};
+use crate::model::{HUMAN, Kind, Patch, Requirement, Spans};
 use crate::replies;
 use crate::service::call::{Call, Request};
 use crate::service::waiting::{Follow, Update};
-use crate::store::{Stored, View};
 
 #[derive(Default)]
 pub struct GetProposal {
@@ -51,6 +56,12 @@ replies! {
         counter_patch_affected_files: Option<Vec<ChangedFile>>,
         counter_patch_status: Option<String>,
         diff_hash?: Option<String>,
+        /// For the claim's holder: the task's brief, and the files that its pages leave out.
+        brief?: Option<TaskBrief>,
+        summarised?: Vec<SummarisedFile>,
+        summarised_note?: Option<&'static str>,
+        /// The fields that did not fit, and how to get the rest.
+        cut?: Vec<&'static str>,
     }
 
     /// The diff and the counter-patch are paged as one text, the second after the first.
@@ -65,6 +76,7 @@ replies! {
         /// On a first page it is there even when there is none.
         counter_patch?: Option<Option<String>>,
         counter_patch_cut?: Option<&'static str>,
+        next?: Option<String>,
     }
 }
 
@@ -95,50 +107,102 @@ pub async fn status(request: Request, follow: Follow) -> Result<ReviewStatus> {
     })
 }
 
-fn read_proposal(view: &View, stored: &Stored, given: &GetProposal) -> Result<Proposal> {
-    let (item, body, revision) = (&stored.item, stored.review(), view.revision(stored, given.revision)?);
-    let counter =
-        body.counter_patch.as_ref().filter(|_| revision.number == body.revision.number).map(|counter| &counter.patch);
-    let (patch, offset) = (revision.patch.as_ref(), given.offset.unwrap_or(0) as usize);
-    let head = ProposalHead {
-        intent: revision.intent.clone(),
-        description: revision.description.clone(),
-        affected_files: patch.map(|patch| files(&patch.files)),
-        project: view.project_label(stored)?,
-        category: item.category.clone(),
-        counter_patch_affected_files: counter.map(|patch| files(&patch.files)),
-        counter_patch_status: body.counter_patch_status.clone(),
-        diff_hash: patch.map(|patch| patch.hash.clone()),
+impl ProposalHead {
+    /// Shortens the fields until they take no more than `bytes`.
+    fn fit(&mut self, bytes: usize) {
+        let excess = json_bytes(self).saturating_sub(bytes);
+        let mut fields: Vec<Field> = vec![
+            (&mut self.intent, HEAD_CUT),
+            (&mut self.description, HEAD_CUT),
+            (&mut self.project, HEAD_CUT),
+            (&mut self.category, HEAD_CUT),
+            (&mut self.affected_files, FILES_CUT),
+            (&mut self.counter_patch_affected_files, FILES_CUT),
+            (&mut self.summarised, FILES_CUT),
+        ];
+        fields.extend(self.brief.iter_mut().flat_map(TaskBrief::fields));
+        self.cut = room::shorten(fields, excess);
+    }
+}
+
+impl Proposal {
+    /// Adds the `wanted` parts of the diff from `offset` on, then the counter-patch. Returns what it has of the diff.
+    fn fill(&mut self, diff: Option<&[u8]>, wanted: &Spans, counter: Option<&[u8]>, offset: usize, room: Room) -> Spans {
+        let rest = wanted.without(&(0..offset).into());
+        let (shown, sent) = diff.map(|diff| DiffPage::of(diff, &rest, room)).unwrap_or_default();
+        self.page = shown;
+        let Some(counter) = counter else { return sent };
+        let diff_size = diff.map_or(0, <[u8]>::len);
+        let (start, used) = (offset.saturating_sub(diff_size), self.page.diff.as_ref().filter(|text| !text.is_empty()));
+        let holds = used.map_or(room, |text| room.after(text)).holds(counter.get(start..).unwrap_or_default());
+        let (text, next) = if (holds == 0 && used.is_some()) || self.page.next_offset.is_some() {
+            (String::new(), Some(start))
+        } else {
+            let page = page(counter, start, holds);
+            (page.text, page.next_offset)
+        };
+        self.counter_patch = Some(Some(text));
+        self.counter_patch_cut = next.map(|_| "It follows the diff: pass next_offset as offset.");
+        self.page.next_offset = self.page.next_offset.or(next.map(|next| diff_size + next));
+        sent
+    }
+}
+
+/// The claim's holder is sent the source, as its claim was. Anyone else is sent the diff exactly.
+pub async fn proposal(call: Call, given: GetProposal) -> Result<Proposal> {
+    let (name, number) = (call.name(Kind::Review, &given.review_id), given.revision);
+    let read = call.read(move |view| {
+        let stored = view.find(&name)?;
+        let (revision, body) = (view.revision(&stored, number)?, stored.review());
+        let counter = body.counter_patch.as_ref().filter(|_| revision.number == body.revision.number);
+        let counter = counter.map(|counter| counter.patch.clone());
+        let text = |patch: &Option<Patch>| patch.as_ref().map(|patch| view.diff(&stored, patch)).transpose();
+        let texts = (text(&revision.patch)?, text(&counter)?);
+        Ok((stored, revision, counter, texts))
+    });
+    let (stored, revision, counter, (diff, counter_diff)) = read.await?;
+    let (item, patch, offset) = (&stored.item, revision.patch.as_ref(), given.offset.unwrap_or(0) as usize);
+    let is_reviewer = item.is_held_by(call.id()) && call.actor.role != HUMAN;
+    let summarised = match patch.filter(|_| is_reviewer) {
+        Some(patch) => Summarised::find(&call, &stored, patch).await,
+        None => Summarised::default(),
     };
-    let room = given.max_bytes.filter(|bytes| *bytes > 0).unwrap_or(limits::DEFAULT_DIFF_PAGE_BYTES) as usize;
+    let max_bytes = given.max_bytes.filter(|bytes| *bytes > 0);
     let mut reply = Proposal {
         id: item.id.clone(),
         status: item.status.clone(),
         revision: revision.number,
-        head: (offset == 0).then_some(head),
-        page: patch.map(|patch| DiffPage::read(view, stored, patch, offset, room)).transpose()?.unwrap_or_default(),
+        head: None,
+        page: DiffPage::default(),
         counter_patch: (offset == 0).then_some(None),
         counter_patch_cut: None,
+        next: None,
     };
-    let Some(counter) = counter else { return Ok(reply) };
-    let (diff_size, used) =
-        (patch.map_or(0, |patch| patch.size as usize), reply.page.diff.as_ref().map_or(0, String::len));
-    let (start, room) = (offset.saturating_sub(diff_size), room.saturating_sub(used));
-    let (text, next) = if room == 0 || reply.page.next_offset.is_some() {
-        (String::new(), Some(start))
-    } else {
-        let page = page(&view.diff(stored, counter)?, start, room);
-        (page.text, page.next_offset)
-    };
-    reply.counter_patch = Some(Some(text));
-    reply.counter_patch_cut = next.map(|_| "It follows the diff: pass next_offset as offset.");
-    reply.page.next_offset = reply.page.next_offset.or(next.map(|next| diff_size + next));
+    if offset == 0 {
+        let head = reply.head.insert(ProposalHead {
+            intent: revision.intent.clone(),
+            description: revision.description.clone(),
+            affected_files: patch.map(|patch| files(&patch.files)),
+            project: call.project_label(&stored)?,
+            category: item.category.clone(),
+            counter_patch_affected_files: counter.map(|patch| files(&patch.files)),
+            counter_patch_status: stored.review().counter_patch_status.clone(),
+            diff_hash: patch.map(|patch| patch.hash.clone()),
+            brief: if is_reviewer { TaskBrief::read(&call, &stored)? } else { None },
+            summarised_note: summarised.files.first().map(|_| SUMMARISED_NOTE),
+            summarised: summarised.files,
+            cut: vec![],
+        });
+        if max_bytes.is_none() {
+            head.fit(limits::REPLY_BYTES * 3 / 4);
+        }
+    }
+    let room = Room::left(&call, max_bytes, json_bytes(&reply));
+    let wanted = patch.map(Patch::whole).unwrap_or_default().without(&summarised.spans);
+    let shown = reply.fill(diff.as_deref(), &wanted, counter_diff.as_deref(), offset, room);
+    sent::note(&call, &stored, &revision, Part::Diff(shown.with(&summarised.spans))).await?;
+    reply.next = sent::next_step(&call, &stored)?;
     Ok(reply)
-}
-
-pub async fn proposal(call: Call, given: GetProposal) -> Result<Proposal> {
-    let name = call.name(Kind::Review, &given.review_id);
-    call.read(move |view| read_proposal(view, &view.find(&name)?, &given)).await
 }
 
 /// The revision that the caller last saw, if it has been replaced since.

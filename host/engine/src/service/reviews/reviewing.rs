@@ -2,20 +2,17 @@
 
 use serde::Serialize;
 
+use super::claimed::ClaimedReview;
 use super::incoming::IncomingDiff;
-use super::interdiff::{self, Changes};
-use super::parts::{DiffPage, FileSummary, Moved, News};
+use super::parts::Moved;
 use crate::base::failure::Result;
-use crate::base::{clock, limits};
 use crate::model::{Command, Fence, Judge, Kind, LineComment, Release, Remark, Requirement};
 use crate::replies;
 use crate::service::call::Call;
 use crate::service::claiming::{self, Claim};
 use crate::service::inputs::Diff;
-use crate::store::{Filter, Stored, View};
+use crate::store::Filter;
 use crate::write::{Outcome, Remarks};
-
-const PAGE_BYTES: usize = limits::DEFAULT_DIFF_PAGE_BYTES as usize;
 
 #[derive(Default)]
 pub struct SubmitVerdict {
@@ -39,30 +36,6 @@ pub struct ReleaseReview {
 }
 
 replies! {
-    struct ClaimedReview {
-        #[serde(flatten)]
-        review: Moved,
-        claimed_by: Option<String>,
-        claim_generation: u32,
-        intent: String,
-        project: Option<String>,
-        category: Option<String>,
-        revision: u32,
-        lease_expires_at?: Option<String>,
-        description?: Option<String>,
-        #[serde(flatten)]
-        files: Option<FileSummary>,
-        has_diff?: bool,
-        tree?: Option<String>,
-        next?: Option<String>,
-        #[serde(flatten)]
-        page: Option<DiffPage>,
-        /// Since the last revision that this reviewer held.
-        changes_since?: Option<Changes>,
-        #[serde(flatten)]
-        news: News,
-    }
-
     struct NoReview {
         review_id: (),
         next: String,
@@ -89,15 +62,6 @@ pub enum ReviewClaim {
     Nothing(NoReview),
 }
 
-/// The first page of the diff, and what changed since the revision `last_read`.
-fn material(view: &View, stored: &Stored, last_read: Option<u32>) -> Result<(Option<DiffPage>, Option<Changes>)> {
-    let page = stored.item.patch().map(|patch| DiffPage::read(view, stored, patch, 0, PAGE_BYTES)).transpose()?;
-    let earlier = last_read.and_then(|number| view.revision(stored, Some(number)).ok());
-    let changes =
-        earlier.map(|earlier| interdiff::between(view, stored, &earlier, &stored.review().revision, PAGE_BYTES / 3));
-    Ok((page, changes.transpose()?))
-}
-
 pub async fn claim(call: Call, wanted: Claim) -> Result<ReviewClaim> {
     let timed_out = wanted.wait;
     let claimed = claiming::claim(&call, Kind::Review, wanted, Command::ClaimReview(Remark::NONE)).await?;
@@ -109,35 +73,7 @@ pub async fn claim(call: Call, wanted: Claim) -> Result<ReviewClaim> {
         let next = format!("{pending}. Call claim_review with wait to take the next one.");
         return Ok(ReviewClaim::Nothing(NoReview { review_id: (), next, timed_out }));
     };
-    let (item, body, patch) = (&stored.item, stored.review(), stored.item.patch());
-    let own_readings =
-        before.iter().flat_map(|before| &before.review().reviewers).filter(|reviewer| reviewer.party.id == call.id());
-    let last_read =
-        own_readings.map(|reviewer| reviewer.revision).max().filter(|number| *number != body.revision.number);
-    let (page, changes_since) = if last_read.is_none() && patch.is_none_or(|patch| patch.size as usize <= PAGE_BYTES) {
-        call.peek(|view| material(view, &stored, None))?
-    } else {
-        let stored = stored.clone();
-        call.read(move |view| material(view, &stored, last_read)).await?
-    };
-    Ok(ReviewClaim::Taken(Box::new(ClaimedReview {
-        review: (&stored).into(),
-        claimed_by: body.claimed_by.clone(),
-        claim_generation: item.claim_generation,
-        intent: body.revision.intent.clone(),
-        project: call.project_label(&stored)?,
-        category: item.category.clone(),
-        revision: body.revision.number,
-        lease_expires_at: item.claim.as_ref().map(|claim| clock::iso(claim.expires_at)),
-        description: body.revision.description.clone(),
-        files: patch.map(FileSummary::from),
-        has_diff: patch.is_some(),
-        tree: patch.and_then(|patch| Some(patch.base.as_ref()?.tree.clone())),
-        next: item.next_step(&call.actor),
-        page,
-        changes_since,
-        news: News::read(&call, &stored, 0)?,
-    })))
+    Ok(ReviewClaim::Taken(Box::new(ClaimedReview::read(&call, &stored, before).await?)))
 }
 
 pub async fn judge(call: Call, given: SubmitVerdict) -> Result<Judged> {

@@ -21,7 +21,7 @@ CREATE INDEX links_by_likeness ON links (item, likeness, watched);
 DROP INDEX items_by_rank;
 DROP INDEX items_by_update;
 CREATE INDEX items_by_rank ON items (lane, rank);
-CREATE INDEX items_by_change ON items (lane, changed, updated_at);
+CREATE INDEX items_by_update ON items (lane, changed, updated_at);
 
 -- `barred` is never empty while an item is ready, so that this index has every queue.
 UPDATE items SET barred = char(10) WHERE barred = '' AND lane IN (SELECT key FROM lanes WHERE ready);
@@ -32,3 +32,44 @@ ALTER TABLE overrides ADD COLUMN base TEXT;
 
 -- The repository's branch at `docket init`, if it had none of the usual default branches.
 ALTER TABLE baselines ADD COLUMN branch TEXT;
+
+-- What a reviewer has been sent of a long revision, as a JSON array of byte ranges. `text` is empty for the
+-- revision's own diff, and otherwise names a comparison with an earlier one.
+CREATE TABLE sent (
+    item     INTEGER NOT NULL,
+    who      TEXT NOT NULL,
+    revision INTEGER NOT NULL,
+    text     TEXT NOT NULL,
+    spans    TEXT NOT NULL,
+    PRIMARY KEY (item, who, revision, text)
+) STRICT, WITHOUT ROWID;
+
+-- An open review is listed for each author whom it does not await, as `proposer:` and the author's id.
+INSERT OR IGNORE INTO awaits
+SELECT value, FALSE, items.project, items.key
+FROM lanes CROSS JOIN items ON lane = lanes.key CROSS JOIN json_each(waiting_proposers(body))
+WHERE kind = 'review' AND NOT closed;
+
+-- An open review watches its task.
+INSERT OR IGNORE INTO links
+SELECT watched, item, FALSE, 0
+FROM lanes CROSS JOIN items ON lane = lanes.key CROSS JOIN links ON watched = items.key
+WHERE kind = 'review' AND NOT closed AND informs;
+
+-- A record left this caller's inbox by another's act, at this version and journal row.
+CREATE TABLE notices (
+    item    INTEGER NOT NULL,
+    who     TEXT NOT NULL,
+    project INTEGER NOT NULL,
+    version INTEGER NOT NULL,
+    changed INTEGER NOT NULL,
+    seen    INTEGER NOT NULL,
+    PRIMARY KEY (item, who)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX notices_by_caller ON notices (who, seen, project, changed);
+
+-- The `paths` that a review's change was last narrowed to, as a JSON array. Its next revision keeps them.
+CREATE TABLE narrowings (
+    item  INTEGER PRIMARY KEY,
+    paths TEXT NOT NULL
+) STRICT;

@@ -1,5 +1,6 @@
 //! Erasing a record's content, for when a secret has leaked into it.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -54,6 +55,8 @@ impl Tx<'_> {
             "DELETE FROM blobs WHERE key IN (SELECT blob FROM item_blobs WHERE item = ?1 EXCEPT SELECT blob FROM item_blobs WHERE item != ?1)",
             "DELETE FROM item_blobs WHERE item = ?",
             "DELETE FROM revisions WHERE item = ?",
+            "DELETE FROM narrowings WHERE item = ?",
+            "DELETE FROM sent WHERE item = ?",
             "UPDATE receipts SET reply = '{}' WHERE item = ?",
             "UPDATE journal SET details = NULL WHERE item = ?",
         ] {
@@ -120,6 +123,14 @@ fn purge_copy(file: &Path, stored: &Stored, by: &Party) -> Result {
     scour(&db)
 }
 
+/// A backup's time says when it was taken.
+fn purge_keeping_time(file: &Path, stored: &Stored, by: &Party) -> Result {
+    let taken = file.metadata().and_then(|metadata| metadata.modified());
+    purge_copy(file, stored, by)?;
+    let _ = taken.and_then(|taken| File::options().write(true).open(file)?.set_modified(taken));
+    Ok(())
+}
+
 impl Store {
     /// Finishes a purge in the store's files and in the copies that Docket keeps. Returns the copies
     /// that it could not rewrite.
@@ -129,7 +140,7 @@ impl Store {
         // The copies first, so that nothing that happens to the live store can leave the content in them.
         let copies = backup::automatic(home).into_iter().chain(home.listed(REPLACED, "")).map(|(_, path)| path);
         let copies = copies.filter(|path| path.extension().is_some_and(|extension| extension == "db"));
-        let untouched = copies.filter(|path| purge_copy(path, stored, by).is_err()).collect();
+        let untouched = copies.filter(|path| purge_keeping_time(path, stored, by).is_err()).collect();
         let scoured = self.shared.pool.open_writer().and_then(|db| {
             db.pragma_update(None, "temp_store", "FILE")?;
             scour(&db)
