@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use docket_engine::base::failure::{Failure, Result};
 use docket_engine::base::limits;
+use docket_engine::model::HUMAN;
 use docket_engine::repo::Git;
+use docket_engine::repo::gate::hook::Move;
 use docket_engine::repo::gate::{Finding, Fix, Report, Target, short};
 use docket_engine::service::gate::CommitGate;
 use docket_engine::service::identity::Identity;
@@ -14,7 +16,6 @@ use serde_json::json;
 use super::output::{cell, cell_or_dash};
 use super::session::{Session, is_inside_agent};
 use super::terminal;
-use docket_engine::model::HUMAN;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reader {
@@ -30,7 +31,7 @@ pub struct Refusal {
     /// git is in the middle of a merge.
     pub is_merging: bool,
     /// The branches that git was about to move.
-    branches: Vec<String>,
+    moves: Vec<Move>,
     unfamiliar_home: Option<PathBuf>,
     json: bool,
 }
@@ -116,22 +117,18 @@ impl Refusal {
             () if terminal::is_attended() => Reader::Person,
             () => Reader::Unknown,
         };
-        let branches = if let Target::Moves(moves) = target {
-            moves.iter().map(|moved| moved.name.clone()).collect()
-        } else {
-            vec![]
-        };
+        let moves = if let Target::Moves(moves) = target { moves.clone() } else { vec![] };
         let unfamiliar_home = (!gate.knows_repository()).then(|| session.docket.home.path().to_owned());
-        Ok(Self { reader, is_merging: false, branches, unfamiliar_home, json: session.json })
+        Ok(Self { reader, is_merging: false, moves, unfamiliar_home, json: session.json })
     }
 
     /// git changes the files before it moves the branch, and leaves them so when that is refused.
-    async fn way_back(&self) -> Option<&'static str> {
+    async fn way_back(&self) -> Option<String> {
         if self.is_merging {
-            return Some("git merge --abort");
+            return Some("git merge --abort".into());
         }
         // Only `git commit` sets this, and what it leaves staged is the user's work.
-        if self.branches.is_empty() || std::env::var_os("GIT_AUTHOR_DATE").is_some() {
+        if self.moves.is_empty() || std::env::var_os("GIT_AUTHOR_DATE").is_some() {
             return None;
         }
         let here = std::env::current_dir().ok()?;
@@ -144,12 +141,17 @@ impl Refusal {
             ("rebase-apply", "git rebase --abort"),
             ("sequencer", "git cherry-pick --abort"),
         ];
-        let found = under_way.into_iter().find(|(marker, _)| here.join(directory).join(marker).exists());
-        found.map(|(_, command)| command).or(self
-            .branches
-            .iter()
-            .any(|name| name == head)
-            .then_some("git reset --merge"))
+        if let Some((_, command)) = under_way.iter().find(|(marker, _)| here.join(directory).join(marker).exists()) {
+            return Some((*command).into());
+        }
+        let new = &self.moves.iter().find(|moved| moved.name == head)?.new;
+        for tree in [new, "HEAD"] {
+            if Git::at(&here).args(["diff-index", "--cached", "--quiet", tree, "--"]).attempt().await.ok()?.is_ok() {
+                return Some("git reset --merge".into());
+            }
+        }
+        // A fast-forward keeps what the user had staged, and a reset would throw that away.
+        Some(format!("git read-tree -m -u {} HEAD", short(new)))
     }
 
     pub async fn of(&self, report: &Report) -> Failure {

@@ -173,3 +173,64 @@ fn bytes_that_a_formatter_changed_lead_to_a_revision_of_their_review() {
     shop.stage("long.txt", numbered(&[(3, "three")]));
     assert!(!shop.commit().failed().contains(&old));
 }
+
+#[test]
+fn the_way_back_from_a_fast_forward_keeps_what_was_staged() {
+    let shop = Shop::new();
+    shop.rough_branch("topic");
+    shop.git("switch main").ok();
+    shop.stage("list.txt", "mine\n");
+    let refusal = shop.git("merge topic").failed();
+    let way_back = refusal.split('`').rfind(|quoted| quoted.starts_with("git ")).unwrap();
+    shop.git(way_back.trim_start_matches("git ")).ok();
+    assert_eq!(shop.git("status --porcelain").ok().trim_end(), "M  list.txt");
+    assert_eq!(shop.repo.read("list.txt"), "mine\n");
+}
+
+#[test]
+fn what_the_upstream_has_passes_before_its_tracking_branch_knows() {
+    let shop = Shop::new();
+    let (start, remote) = (shop.tip("main"), shop.home.beside("remote.git"));
+    shop.rough_branch("topic");
+    shop.unhooked(&format!("push {remote} topic~1:main topic:topic")).ok();
+    for (branch, words) in [("main", format!("pull {remote} main")), ("topic", "fetch origin main:main".into())] {
+        shop.git(&format!("switch {branch}")).ok();
+        shop.git(&words).ok();
+        assert_eq!(shop.tip("main"), shop.tip("topic~1"));
+        shop.git("switch topic").ok();
+        shop.git(&format!("branch --force main {}", start.trim())).ok();
+    }
+    says(&shop.git("fetch origin topic:main").failed(), &["gate refuses"]);
+}
+
+#[test]
+fn a_pushed_branch_can_be_approved_again_from_its_start() {
+    let mut shop = Shop::new();
+    shop.rough_branch("topic");
+    shop.approve("main..topic");
+    shop.push().ok();
+    shop.stage("long.txt", numbered(&[(3, "3")]));
+    shop.commit().ok();
+    shop.push().failed();
+    shop.approve("main..topic");
+    shop.push().ok();
+}
+
+#[test]
+fn part_of_an_approved_branch_is_not_blamed_on_a_formatter() {
+    let mut shop = Shop::new();
+    shop.rough_branch("topic");
+    shop.approve("main..topic");
+    let refusal = shop.git("push origin topic~1:refs/heads/part").failed();
+    says(&refusal, &["as topic has it"]);
+    assert!(!refusal.contains("formatter") && !refusal.contains("review_id"), "{refusal}");
+}
+
+#[test]
+fn the_default_branch_stays_protected_when_it_takes_the_other_usual_name() {
+    let shop = Shop::new();
+    shop.git("remote set-head origin main").ok();
+    shop.git("branch --move master").ok();
+    shop.stage("list.txt", "mine\n");
+    shop.commit().failed();
+}

@@ -14,6 +14,19 @@ fn is_id(text: &str) -> bool {
     matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
+/// The command line of the git that runs this hook, where the system shows it.
+fn running_git() -> Option<String> {
+    let is_git =
+        |command: &String| command.split(' ').next().is_some_and(|program| Path::new(program).ends_with("git"));
+    platform::lineage(std::process::id()).into_iter().filter_map(platform::command_of).find(is_git)
+}
+
+/// Whether a branch may be getting commits that its remote-tracking branch has not been told of.
+pub(super) fn is_fetching() -> bool {
+    env::var("GIT_REFLOG_ACTION").is_ok_and(|action| action.starts_with("pull"))
+        || running_git().is_some_and(|command| command.split(' ').any(|word| word == "fetch"))
+}
+
 /// The commit that git is about to make.
 #[derive(Clone, Default)]
 pub struct Staging {
@@ -46,13 +59,7 @@ impl Staging {
     pub(super) fn amends(&self, head: &Commit) -> bool {
         let Some(authored_at) = self.authored_at else { return false };
         let keeps_date = authored_at == head.authored_at;
-        let is_git =
-            |command: &String| command.split(' ').next().is_some_and(|program| Path::new(program).ends_with("git"));
-        let Some(command) =
-            platform::lineage(std::process::id()).into_iter().filter_map(platform::command_of).find(is_git)
-        else {
-            return keeps_date;
-        };
+        let Some(command) = running_git() else { return keeps_date };
         let has = |option: &str| command.split(' ').any(|word| word.split('=').next() == Some(option));
         match has("--amend") {
             true => keeps_date || has("--reset-author") || has("--date"),

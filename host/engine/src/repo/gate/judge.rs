@@ -27,6 +27,8 @@ pub enum Objection {
     Spent(Ground, String),
     /// With whether a revision of that review can put it right.
     OtherBytes(Rc<Stored>, bool),
+    /// The review approved the file as this branch has it.
+    PartOfBranch(Rc<Stored>, String),
     /// There were too many ways to combine the approvals.
     GaveUp,
 }
@@ -150,6 +152,11 @@ impl Judge<'_> {
             let link = Link { step, input, output, is_exact };
             let only_it = |other: &Step| std::ptr::eq(other, step);
             if matches!(self.history.use_of(&link, case.steps, &only_it, &case.base.parents)?, Use::Free(_)) {
+                if let (Some(_), Some((_, approved))) = (&case.subject.commit, step.blobs())
+                    && let Some(branch) = self.repository.branch_with(&step.to, approved)?
+                {
+                    return Ok(Some(Objection::PartOfBranch(stored.clone(), branch)));
+                }
                 // A revision would take the approval from the files that are not here.
                 let mut files = stored.review().revision.patch.iter().flat_map(|patch| &patch.files);
                 let is_all_here = files.all(|file| case.subject.changes.contains_key(&file.path));

@@ -94,9 +94,13 @@ impl Examination<'_> {
         Judge { repository, rules, candidates, history, commits, is_thorough: false }
     }
 
+    fn judge_commits(&self, commits: &[Commit]) -> Result<Vec<Finding>> {
+        range::judge_commits(&self.judge(&range::tips(commits), commits.len()), commits)
+    }
+
     fn add_commits(&self, commits: &[Commit], report: &mut Report) -> Result {
         report.commits += commits.len();
-        report.add(range::judge_commits(&self.judge(&range::tips(commits), commits.len()), commits)?);
+        report.add(self.judge_commits(commits)?);
         Ok(())
     }
 
@@ -118,9 +122,44 @@ impl Examination<'_> {
                 Some(remotes) => remotes,
                 none => none.insert(Remotes::read(self.repository, &self.rules)?),
             };
-            self.add_commits(&self.gained(&moved.revisions(), remotes.accepted_by(class, remote))?, report)?;
+            let mut commits = self.gained(&moved.revisions(), remotes.accepted_by(class, remote))?;
+            let mut findings = self.judge_commits(&commits)?;
+            if !range::all_pass(&findings)
+                && let Some(others) = self.gained_otherwise(moved, class, remotes, remote)?
+                && others.len() != commits.len()
+            {
+                let again = self.judge_commits(&others)?;
+                if range::all_pass(&again) {
+                    (commits, findings) = (others, again);
+                }
+            }
+            report.commits += commits.len();
+            report.add(findings);
         }
         Ok(())
+    }
+
+    /// Another fair account of what a refused move gains, if there is one.
+    fn gained_otherwise(
+        &self,
+        moved: &Move,
+        class: BranchClass,
+        remotes: &Remotes,
+        remote: Option<&str>,
+    ) -> Result<Option<Vec<Commit>>> {
+        match remote {
+            // A branch that was pushed before may have been approved again from its start.
+            Some(_) if class == BranchClass::Side => self
+                .gained(std::slice::from_ref(&moved.new), remotes.accepted_by(BranchClass::Protected, remote))
+                .map(Some),
+            // `git fetch origin main:main` moves the branch before its remote-tracking one.
+            None if hook::is_fetching() => {
+                let Some(tip) = self.repository.ask_upstream(&moved.name)? else { return Ok(None) };
+                let accepted = [remotes.accepted_by(class, None), vec![format!("^{tip}")]].concat();
+                self.gained(&moved.revisions(), accepted).map(Some)
+            }
+            _ => Ok(None),
+        }
     }
 
     fn add_subject(&self, subject: &Subject, report: &mut Report, is_thorough: bool) -> Result {

@@ -6,12 +6,16 @@ use crate::base::failure::Result;
 
 const HEADS: &str = "refs/heads/";
 
+const USUAL: [&str; 2] = ["main", "master"];
+
 /// The remote's default branch. Without one, the usual names and the branch that `docket init` found.
 pub fn default_branches(repository: &Repository, at_init: Option<String>) -> Result<Vec<String>> {
     let remotes = repository.symbolic_ref("refs/remotes/origin/HEAD")?;
     let names = match remotes.as_deref().and_then(|name| name.strip_prefix("refs/remotes/origin/")) {
+        // `origin/HEAD` stays as it was when one usual name is changed for the other.
+        Some(name) if USUAL.contains(&name) => USUAL.map(String::from).into(),
         Some(name) => vec![name.into()],
-        None => ["main".to_owned(), "master".into()].into_iter().chain(at_init).collect(),
+        None => USUAL.map(String::from).into_iter().chain(at_init).collect::<Vec<_>>(),
     };
     Ok(names.into_iter().map(|name| format!("{HEADS}{name}")).collect())
 }

@@ -158,6 +158,10 @@ impl Finding {
                 let cause = "a hook such as a formatter, or an edit, has changed the file since";
                 ("other_bytes", format!("review {} approved other bytes, or another mode: {cause}", stored.item.id))
             }
+            Objection::PartOfBranch(stored, branch) => {
+                let cure = "merge or squash all of that branch, or have this part reviewed";
+                ("other_bytes", format!("review {} approved this file as {branch} has it; {cure}", stored.item.id))
+            }
             Objection::GaveUp => {
                 ("gave_up", "the gate gave up: the approvals of this file can be combined in too many ways".into())
             }

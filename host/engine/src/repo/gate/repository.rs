@@ -115,11 +115,18 @@ pub struct Repository {
     /// By object id. Judging a file comes back to the same few.
     recent: RefCell<LruCache<String, Rc<[u8]>>>,
     scratch: OnceCell<Scratch>,
+    recent_branches: OnceCell<String>,
 }
 
 impl Repository {
     pub fn at(root: PathBuf) -> Self {
-        Self { root, objects: RefCell::default(), recent: LruCache::new(RECENT_BLOBS).into(), scratch: OnceCell::new() }
+        Self {
+            root,
+            objects: RefCell::default(),
+            recent: LruCache::new(RECENT_BLOBS).into(),
+            scratch: OnceCell::new(),
+            recent_branches: OnceCell::new(),
+        }
     }
 
     fn git<'a>(&self) -> Git<'a> {
@@ -225,6 +232,28 @@ impl Repository {
     /// A line for each branch, local or remote.
     pub fn refs(&self, format: &str) -> Result<String> {
         self.run(&["for-each-ref", "--format", format, "refs/heads", "refs/remotes"], "")
+    }
+
+    /// What a branch's upstream has now. None if it cannot be reached.
+    pub fn ask_upstream(&self, branch: &str) -> Result<Option<String>> {
+        let follows = self.run(&["for-each-ref", "--format=%(upstream:remotename)", branch], "")?;
+        let remote = follows.lines().find(|name| !["", "."].contains(name)).unwrap_or("origin");
+        let listed = self.run(&["ls-remote", "--end-of-options", remote, branch], "").unwrap_or_default();
+        Ok(listed.lines().find_map(|line| Some(line.strip_suffix(branch)?.strip_suffix('\t')?.into())))
+    }
+
+    /// One of the branches that were last worked on, whose tip has this blob at `path`.
+    pub fn branch_with(&self, path: &str, blob: &str) -> Result<Option<String>> {
+        if self.recent_branches.get().is_none() {
+            let newest = ["for-each-ref", "--sort=-committerdate", "--count=8", "--format=%(refname)", "refs/heads"];
+            let _ = self.recent_branches.set(self.run(&newest, "")?);
+        }
+        for branch in self.recent_branches.get().iter().flat_map(|listed| listed.lines()) {
+            if !path.contains('\n') && self.object(&format!("{branch}:{path}"))?.is_some_and(|found| found.id == blob) {
+                return Ok(branch.strip_prefix("refs/heads/").map(String::from));
+            }
+        }
+        Ok(None)
     }
 
     /// Whether `ancestor` is in the history of `commit`. Not if that is gone.
