@@ -113,7 +113,7 @@ fn a_damaged_store_pushes_out_no_backup() {
     let backup = eventually("a backup is taken", || daily_backups(&home).pop());
     server.terminate();
     age(&backup, 48);
-    Damage::Page("items_by_change").inflict(&home);
+    Damage::Page("items_by_update").inflict(&home);
     server.restart();
     assert_eq!(verdict(&mut server.client()), "corrupt");
     let_it_park();
@@ -406,9 +406,17 @@ fn a_purge_leaves_the_secret_in_no_file_of_the_home() {
     assert!(holding_the_secret(&home).len() >= 6, "{:?}", holding_the_secret(&home));
     home.script(&["purge", id]).failed();
     assert_eq!(client.status_of(id), "claimed");
+    let mut searcher = home.stdio(repo.path(), &[]);
+    repo.write("leak.txt", format!("password {SECRET}\n"));
+    mentions(&searcher.ok("search_code", json!({"query": "password"})), SECRET);
+    fs::remove_file(repo.path().join("leak.txt")).unwrap();
+    let taken = || daily_backups(&home)[0].metadata().unwrap().modified().unwrap();
+    let before = taken();
 
     has(&report(&home, &["purge", id]), json!({"purged": id, "sharing_content": [], "copies_not_purged": []}));
     assert_eq!(holding_the_secret(&home), [] as [PathBuf; 0]);
+    assert_eq!(taken(), before);
+    mentions(&searcher.ok("search_code", json!({"query": "three"})), "list.txt");
     assert_eq!(client.status_of(id), "withdrawn");
     mentions(&client.ok("get_audit_log", just(id)), "purged");
     for tool in ["get_proposal", "get_discussion", "get_review_timeline"] {

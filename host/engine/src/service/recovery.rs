@@ -9,6 +9,7 @@ use super::identity::require_human;
 use super::status::{StoreHealth, probed_health};
 use crate::base::clock;
 use crate::base::failure::{Failure, RECORD_UNREADABLE, Result};
+use crate::base::home::Home;
 use crate::replies;
 use crate::repo::Git;
 use crate::store::recovery::backup;
@@ -169,6 +170,17 @@ pub fn whole_id(call: &Call, text: &str) -> Result<String> {
     Ok(call.peek(|view| view.find(&call.name(None, text)))?.item.id)
 }
 
+/// An index keeps what the worktree's files once said. The next search builds it again.
+fn remove_search_indexes(home: &Home) -> Result {
+    let files = std::fs::read_dir(home.join("search")).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut indexes =
+        files.filter(|path| path.extension().is_some_and(|ending| ending.as_encoded_bytes().starts_with(b"db")));
+    indexes.try_for_each(|path| match std::fs::remove_file(&path) {
+        Err(error) if error.kind() != std::io::ErrorKind::NotFound => Err(Failure::file(&path, &error)),
+        _ => Ok(()),
+    })
+}
+
 /// Erases a record's content everywhere in the home.
 pub async fn purge(call: Call, id: &str) -> Result<Purged> {
     require_human(&call.actor)?;
@@ -189,6 +201,7 @@ pub async fn purge(call: Call, id: &str) -> Result<Purged> {
         super::runner::remove_log(&call.docket.home, &agent)?;
     }
     let untouched = call.docket.store.finish_purge(&stored, &call.actor.party)?;
+    remove_search_indexes(&call.docket.home)?;
     Ok(Purged {
         purged: stored.item.id,
         sharing_content,
