@@ -28,6 +28,22 @@ async function ask(lead, worker, more) {
   return call(worker, "ask_human", { task_id, question: "Which colour?", ...more });
 }
 
+test("a comment on a removed line stays with that line, in both layouts", async (t) => {
+  const { page, agent } = await signedIn(t, browser);
+  const author = await agent();
+  for (const view of ["", "split"]) {
+    const created = await call(author, "create_review", { intent: "Greet", diff: greeting("world") });
+    await page.goto(`/reviews/${created.review_id}?view=${view}`);
+    await page.locator('.lines > [data-old-line="1"] > i').first().click();
+    assert.equal(await page.getByLabel("Removed line").inputValue(), "1");
+    await page.getByLabel("Your comment on this line").fill("Keep it");
+    await press(page, "Add comment");
+    const { comments } = await nextStatus(author, created);
+    assert.deepEqual(comments, [{ path: "greeting.txt", line: null, old_line: 1, body: "Keep it" }]);
+    await page.locator('.lines > [data-old-line="1"] + .message').getByText("removed line 1").waitFor();
+  }
+});
+
 test("a new review appears, and its author gets the comment and the approval", async (t) => {
   const { page, agent, faults } = await signedIn(t, browser);
   await page.getByText("Nothing needs you").waitFor();

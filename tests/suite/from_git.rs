@@ -143,3 +143,46 @@ fn a_full_flow_changes_no_byte_of_the_tree_the_index_or_the_refs() {
         before.keys().chain(after.keys()).filter(|path| before.get(*path) != after.get(*path)).collect();
     assert!(changed.is_empty(), "{changed:?}");
 }
+
+#[test]
+fn a_revision_keeps_its_paths_until_it_is_given_others() {
+    let (home, repo) = (home(), busy_repo());
+    let first = taken(&mut home.stdio(repo.path(), &[]), "worktree", &["list.txt", "only-in-paths"]);
+    let (id, mut author) = (text(&first["review_id"]), home.stdio(repo.path(), &[]));
+    for (paths, files, is_kept) in [
+        (json!(null), json!(["list.txt"]), true),
+        (json!(["."]), json!(["list.txt", "src/a.txt", "src/new.txt"]), false),
+        (json!(null), json!(["list.txt", "src/a.txt", "src/new.txt"]), false),
+        (json!(["src", "only-in-paths"]), json!(["src/a.txt", "src/new.txt"]), false),
+        (json!([]), json!(["src/a.txt", "src/new.txt"]), true),
+    ] {
+        let reply = author.ok("create_review", on(id, json!({"from_git": "worktree", "paths": paths})));
+        assert_eq!(column(&reply["affected_files"], "path"), files);
+        assert_eq!(reply["notes"].to_string().contains("paths were kept"), is_kept, "{reply}");
+    }
+    // A refused revision changes nothing.
+    assert_eq!(
+        author.code("create_review", on(id, json!({"from_git": "worktree", "paths": ["none"]}))),
+        "empty_change"
+    );
+    let reply = author.ok("create_review", on(id, json!({"from_git": "staged"})));
+    assert_eq!(column(&reply["affected_files"], "path"), json!(["src/a.txt"]));
+
+    home.human(&["purge", id, "--yes"]).ok();
+    assert!(!String::from_utf8_lossy(&fs::read(home.file()).unwrap()).contains("only-in-paths"));
+}
+
+#[test]
+fn a_capture_names_another_agents_open_review_of_its_files() {
+    let (home, repo) = (home(), busy_repo());
+    let (mut one, mut other) = (home.stdio(repo.path(), &[]), home.stdio(repo.path(), &[]));
+    let theirs = &other.propose(json!({"from_git": "worktree", "paths": ["list.txt"], "agent_type": "bea"}));
+    assert_eq!(taken(&mut one, "worktree", &["src"])["notes"], json!(null));
+    let note = format!("The open review {} by \"bea\" also has \"list.txt\".", &theirs[..8]);
+    let notes = taken(&mut one, "worktree", &[])["notes"].take();
+    assert!(notes[1].is_null() && text(&notes[0]).starts_with(&note), "{notes}");
+
+    home.human(&["review", "approve", theirs]).ok();
+    other.ok("close_review", just(theirs));
+    assert_eq!(taken(&mut one, "worktree", &[])["notes"], json!(null));
+}

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod branches;
+mod captures;
 mod closing;
 mod exceptions;
 mod files;

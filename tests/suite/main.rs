@@ -53,6 +53,7 @@ mod task_reviews;
 mod tasks;
 mod tokens;
 mod tool_list;
+mod trees;
 mod unreadable;
 mod unseen;
 mod upkeep;

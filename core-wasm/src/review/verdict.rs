@@ -92,11 +92,9 @@ fn check_form(judgement: &Judge) -> Ruling {
             "Pass reason, and say what the author should do.",
         ));
     }
-    if judgement
-        .comments
-        .iter()
-        .any(|comment| comment.path.is_empty() || comment.body.trim().is_empty() || matches!(comment.line, Some(0 | OLD_LINE)))
-    {
+    if judgement.comments.iter().any(|comment| {
+        comment.path.is_empty() || comment.body.trim().is_empty() || matches!(comment.line, Some(0 | OLD_LINE))
+    }) {
         return Err(invalid(
             "A comment lacks its path or body, or is on line 0.",
             "Send each as {path, line, body}; lines count from 1.",

@@ -15,16 +15,20 @@ use crate::base::limits;
 const PATHS_NAMED: usize = 100;
 
 /// What a revision's tree is made from.
-#[derive(Clone, Copy)]
 pub struct Recipe<'a> {
     pub commit: &'a str,
-    pub diff: &'a [u8],
+    pub diff: Vec<u8>,
+    /// Every path that the diff touches.
+    pub paths: BTreeSet<String>,
 }
 
 /// By path, a tree's entries as `git ls-tree` prints them.
 type Entries = BTreeMap<String, Vec<u8>>;
 
 async fn entries(git: Git<'_>, tree: &str, paths: &BTreeSet<String>) -> Result<Entries> {
+    if paths.is_empty() {
+        return Ok(Entries::new());
+    }
     // A name that is not UTF-8 has lost its bytes, and can only be matched in a listing.
     let can_name = paths.len() <= PATHS_NAMED && !paths.iter().any(|path| path.contains(char::REPLACEMENT_CHARACTER));
     let git = git.args(["--literal-pathspecs", "ls-tree", "-r", "-z", "--end-of-options", tree]);
@@ -40,7 +44,9 @@ async fn entries(git: Git<'_>, tree: &str, paths: &BTreeSet<String>) -> Result<E
 async fn build(scratch: &Scratch, name: &str, base: &Entries, diff: &[u8]) -> Result<String> {
     let (git, listed) = (|| scratch.git_on(name), base.values().flatten().copied().collect::<Vec<_>>());
     git().args(["update-index", "-z", "--index-info"]).input(&listed).run().await?;
-    git().args(["apply", "--cached", "--whitespace=nowarn", "--no-ignore-whitespace"]).input(diff).run().await?;
+    if !diff.is_empty() {
+        git().args(["apply", "--cached", "--whitespace=nowarn", "--no-ignore-whitespace"]).input(diff).run().await?;
+    }
     // A partial clone would fetch every blob, only to see that it is there.
     git().args(["write-tree", "--missing-ok"]).text().await
 }
@@ -52,16 +58,23 @@ pub struct Compared {
     pub rebased: BTreeSet<String>,
 }
 
-/// From `paths` as one revision leaves them to `paths` as the other does. They include all that either touches.
-pub async fn compare(repository: &Path, [earlier, later]: [Recipe<'_>; 2], paths: &BTreeSet<String>) -> Result<Compared> {
+/// Compares the two trees in the files that either diff touches.
+pub async fn compare(repository: &Path, [earlier, later]: &[Recipe<'_>; 2]) -> Result<Compared> {
+    let paths = &(&earlier.paths | &later.paths);
     let base = |commit| entries(Git::at(repository), commit, paths);
     let (scratch, before, after) =
         tokio::try_join!(Scratch::beside(repository), base(earlier.commit), base(later.commit))?;
     let (from, to) = tokio::try_join!(
-        build(&scratch, "earlier", &before, earlier.diff),
-        build(&scratch, "later", &after, later.diff)
+        build(&scratch, "earlier", &before, &earlier.diff),
+        build(&scratch, "later", &after, &later.diff)
     )?;
-    let diff = scratch.git_on("later").args(["diff-tree", "-r"]).args(PATCH).args([from, to]).run().await?;
+    let diff = scratch
+        .git_on("later")
+        .args(["diff-tree", "-r", "--ignore-submodules=none"])
+        .args(PATCH)
+        .args([from, to])
+        .run()
+        .await?;
     Ok(Compared { diff, rebased: paths.iter().filter(|path| before.get(*path) != after.get(*path)).cloned().collect() })
 }
 
@@ -71,11 +84,11 @@ pub struct File {
     pub content: Vec<u8>,
 }
 
-/// One file as a revision leaves it, if it has that file. `touched` is every path of its diff.
-pub async fn file(repository: &Path, recipe: Recipe<'_>, touched: &BTreeSet<String>, path: &str) -> Result<Option<File>> {
+/// One file as a revision leaves it, if it has that file.
+pub async fn file(repository: &Path, recipe: &Recipe<'_>, path: &str) -> Result<Option<File>> {
     let scratch = Scratch::beside(repository).await?;
-    let tree = if touched.contains(path) {
-        build(&scratch, "only", &entries(scratch.git(), recipe.commit, touched).await?, recipe.diff).await?
+    let tree = if recipe.paths.contains(path) {
+        build(&scratch, "only", &entries(scratch.git(), recipe.commit, &recipe.paths).await?, &recipe.diff).await?
     } else {
         recipe.commit.into()
     };
@@ -86,9 +99,11 @@ pub async fn file(repository: &Path, recipe: Recipe<'_>, touched: &BTreeSet<Stri
         return Ok(Some(File { mode: mode.into(), content: id.into() }));
     }
     match scratch.git().args(["cat-file", "blob", id]).up_to(limits::WHOLE_FILE_BYTES).run().await {
-        Err(failure) if failure.is("too_large") => {
-            Err(Failure::too_large(path, limits::WHOLE_FILE_BYTES, "Without whole_file, path gives its part of the diff."))
-        }
+        Err(failure) if failure.is("too_large") => Err(Failure::too_large(
+            path,
+            limits::WHOLE_FILE_BYTES,
+            "Without whole_file, path gives its part of the diff.",
+        )),
         content => Ok(Some(File { mode: mode.into(), content: content? })),
     }
 }

@@ -16,7 +16,8 @@ impl View<'_> {
 
     /// The keys of the open reviews among the latest that touch a path.
     pub fn open_reviews_of_path(&self, project: i64, path: &str) -> Result<Vec<i64>> {
-        let sql = "SELECT item FROM (SELECT item FROM review_paths WHERE project = ? AND path = ? ORDER BY item DESC LIMIT ?)
+        let sql =
+            "SELECT item FROM (SELECT item FROM review_paths WHERE project = ? AND path = ? ORDER BY item DESC LIMIT ?)
                    CROSS JOIN items ON items.key = item CROSS JOIN lanes ON lanes.key = lane WHERE NOT closed";
         self.rows(sql, params![project, path, limits::OVERLAP_REVIEWS_PER_FILE], |row| row.get(0))
     }

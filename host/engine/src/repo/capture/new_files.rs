@@ -11,7 +11,8 @@ use crate::repo::git::Git;
 
 pub struct NewFile {
     pub name: Vec<u8>,
-    pub bytes: usize,
+    /// None behind a filter such as LFS, which stores something else than the file.
+    pub bytes: Option<usize>,
 }
 
 pub struct NewFiles(pub Vec<NewFile>);
@@ -40,17 +41,17 @@ async fn deleted_bytes(tree: &Path, commit: &str, status: &Status) -> Result<usi
 
 impl NewFiles {
     pub fn bytes(&self) -> usize {
-        self.0.iter().map(|file| file.bytes).sum()
+        self.0.iter().filter_map(|file| file.bytes).sum()
     }
 
-    /// A filter such as LFS stores something else than the file, so its size says nothing.
     async fn discount_filtered(&mut self, tree: &Path) -> Result {
         let asked: Vec<u8> = self.0.iter().flat_map(|file| [&file.name[..], b"\0"].concat()).collect();
-        let answers = Git::at(tree).args(["check-attr", "-z", "--stdin", "filter"]).input(&asked).unbounded().run().await?;
+        let answers =
+            Git::at(tree).args(["check-attr", "-z", "--stdin", "filter"]).input(&asked).unbounded().run().await?;
         let answers: Vec<_> = answers.split(|byte| *byte == 0).collect();
         for (file, [_, _, filter]) in self.0.iter_mut().zip(answers.as_chunks().0) {
             if !matches!(*filter, b"unspecified" | b"unset") {
-                file.bytes = 0;
+                file.bytes = None;
             }
         }
         Ok(())
@@ -69,7 +70,7 @@ impl NewFiles {
     }
 
     pub fn too_large(&self, status: &Status) -> Failure {
-        let (name, bytes) = heaviest(status, self.0.iter().map(|file| (&file.name[..], file.bytes)));
+        let (name, bytes) = heaviest(status, self.0.iter().map(|file| (&file.name[..], file.bytes.unwrap_or(0))));
         let what = format_args!("The change, with {} in the untracked {name},", limits::describe(bytes));
         Failure::too_large(what, limits::DIFF_BYTES, WAY_OUT)
     }

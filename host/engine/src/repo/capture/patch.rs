@@ -13,7 +13,8 @@ use crate::model::diff;
 use crate::repo::git::Git;
 
 /// Plumbing commands with these options ignore the user's diff settings.
-pub const PATCH: [&str; 6] = ["--patch", "--find-renames", "--full-index", "--no-ext-diff", "--no-textconv", "--no-color"];
+pub const PATCH: [&str; 6] =
+    ["--patch", "--find-renames", "--full-index", "--no-ext-diff", "--no-textconv", "--no-color"];
 
 const BINARY: &[u8] = b"\nGIT binary patch\n";
 /// A binary patch that leaves no bytes.
@@ -28,7 +29,8 @@ fn title(section: &[u8]) -> &[u8] {
 }
 
 fn forwards(section: &[u8]) -> &[u8] {
-    let end = memmem::find(section, BINARY).and_then(|start| Some(start + memmem::find(&section[start..], b"\n\n")? + 2));
+    let end =
+        memmem::find(section, BINARY).and_then(|start| Some(start + memmem::find(&section[start..], b"\n\n")? + 2));
     &section[..end.unwrap_or(section.len())]
 }
 
@@ -48,11 +50,14 @@ pub async fn make<'a>(diff: impl Fn() -> Git<'a>, ends: &[&str], paths: &[String
     let outline = run(&["--binary", "--irreversible-delete"]).await?;
     let has_deletions = diff::sections(&outline).any(is_deletion);
     let deleted = if has_deletions { run(&["--diff-filter=DT"]).await? } else { vec![] };
-    let deleted: HashMap<_, _> = diff::sections(&deleted).filter(|it| is_deletion(it)).map(|it| (title(it), it)).collect();
+    let deleted: HashMap<_, _> =
+        diff::sections(&deleted).filter(|it| is_deletion(it)).map(|it| (title(it), it)).collect();
     // A binary need not be read, so an attribute such as `-diff` must not make one of a text file.
     let has_binaries = diff::sections(&outline).any(is_binary);
-    let as_text = if has_binaries { run(&["--text", "--irreversible-delete"]).await.unwrap_or_default() } else { vec![] };
-    let readable: HashMap<_, _> = diff::sections(&as_text).filter(|it| is_readable(it)).map(|it| (title(it), it)).collect();
+    let as_text =
+        if has_binaries { run(&["--text", "--irreversible-delete"]).await.unwrap_or_default() } else { vec![] };
+    let readable: HashMap<_, _> =
+        diff::sections(&as_text).filter(|it| is_readable(it)).map(|it| (title(it), it)).collect();
 
     let (mut patch, mut largest) = (vec![], (0, &[][..]));
     for section in diff::sections(&outline) {

@@ -51,7 +51,14 @@ async fn make_known(scratch: &Scratch, NewFiles(files): &NewFiles) -> Result {
     }
     let start = format!("100644 {}\t", scratch.git().args(["hash-object", "-w", "--stdin"]).text().await?);
     let entries: Vec<u8> = files.iter().flat_map(|file| [start.as_bytes(), &file.name, b"\0"].concat()).collect();
-    scratch.git().args(["update-index", "-z", "--index-info"]).input(&entries).run().await.map(drop)
+    scratch.git().args(["update-index", "-z", "--index-info"]).input(&entries).run().await?;
+    // A diff would run the filter several times over each.
+    let filtered: Vec<u8> =
+        files.iter().filter(|file| file.bytes.is_none()).flat_map(|file| [&file.name[..], b"\0"].concat()).collect();
+    if !filtered.is_empty() {
+        scratch.git().args(["update-index", "-z", "--stdin"]).input(&filtered).run().await?;
+    }
+    Ok(())
 }
 
 pub async fn capture(tree: &Path, paths: &[String]) -> Result<Captured> {
@@ -73,7 +80,7 @@ pub async fn capture(tree: &Path, paths: &[String]) -> Result<Captured> {
             left_out.insert(path, reason);
         } else {
             let bytes = fs::symlink_metadata(tree.join(path)).map_or(0, |metadata| metadata.len() as usize);
-            new.0.push(NewFile { name: name.into(), bytes });
+            new.0.push(NewFile { name: name.into(), bytes: Some(bytes) });
         }
     }
     new.require_room(tree, &commit, &status).await?;

@@ -134,10 +134,12 @@ pub async fn diff(
     is_counter: bool,
 ) -> Result<LoadedDiff> {
     if since.is_some() {
-        return Ok(match review(call, id, Revisions { shown, since }, true).await?.diffs.and_then(|diffs| diffs.since) {
-            Some((_, Comparison::OfFiles(diff))) => diff,
-            _ => LoadedDiff::default(),
-        });
+        return Ok(
+            match review(call, id, Revisions { shown, since }, true).await?.diffs.and_then(|diffs| diffs.since) {
+                Some((_, Comparison::OfFiles(diff))) => diff,
+                _ => LoadedDiff::default(),
+            },
+        );
     }
     let name = call.name(Kind::Review, id);
     call.read(move |view| {

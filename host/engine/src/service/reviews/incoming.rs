@@ -82,9 +82,11 @@ impl IncomingDiff {
             given => given,
         };
         let mut captured = repo::capture(tree, source, paths).await?;
-        let leaves_out_more = |captured: &Captured| is_kept && captured.left_out.values().any(|why| *why == OUTSIDE_PATHS);
+        let leaves_out_more =
+            |captured: &Captured| is_kept && captured.left_out.values().any(|why| *why == OUTSIDE_PATHS);
         if captured.diff.is_empty() {
-            let usual = "Make or stage the change first. For work already committed, pass a range such as HEAD~1..HEAD.";
+            let usual =
+                "Make or stage the change first. For work already committed, pass a range such as HEAD~1..HEAD.";
             let hint = if leaves_out_more(&captured) { PATHS_KEPT } else { usual };
             let failure =
                 Failure::new("empty_change", format!("from_git found no change in {}.", tree.display()), hint);

@@ -107,7 +107,12 @@ impl Difference {
         Ok(found)
     }
 
-    fn of_trees(trees: &TreeDiff, [earlier, later]: [&Revision; 2], summarised: &Summarised, only: Option<&str>) -> Self {
+    fn of_trees(
+        trees: &TreeDiff,
+        [earlier, later]: [&Revision; 2],
+        summarised: &Summarised,
+        only: Option<&str>,
+    ) -> Self {
         let [before, after] = [earlier, later].map(|it| it.patch.as_ref().map(Patch::paths).unwrap_or_default());
         let summarised: BTreeSet<_> = summarised.files.iter().map(|file| &file.path).collect();
         let renames: BTreeSet<_> = files_of(later).map(|file| (&file.old_path, &file.path)).collect();
@@ -137,14 +142,16 @@ impl Difference {
     /// `only` narrows it to a file or a directory.
     pub async fn find(call: &Call, stored: &Stored, revisions: [&Revision; 2], only: Option<&str>) -> Result<Self> {
         let ([earlier, later], subject) = (revisions.map(Revision::clone), stored.clone());
-        let Some((trees, patch)) = tree_diff(call, stored, &earlier, &later).await.zip(revisions[1].patch.as_ref()) else {
+        let Some((trees, patch)) = tree_diff(call, stored, &earlier, &later).await.zip(revisions[1].patch.as_ref())
+        else {
             let only = only.map(String::from);
             return call.read(move |view| Self::of_diffs(view, &subject, [&earlier, &later], only.as_deref())).await;
         };
         let mut found = Self::of_trees(&trees, revisions, &Summarised::find(call, stored, patch).await, only);
         if !trees.rebased.is_empty() {
             // A change that undoes what the base gained looks like no change between the trees.
-            let read = call.read(move |view| Ok((sections(view, &subject, &earlier)?, sections(view, &subject, &later)?)));
+            let read =
+                call.read(move |view| Ok((sections(view, &subject, &earlier)?, sections(view, &subject, &later)?)));
             let (before, after) = read.await?;
             let is_new = |file: &&FileChange| {
                 file.names().any(|name| trees.rebased.contains(name)) && before.get(&file.path) != after.get(&file.path)
@@ -183,6 +190,12 @@ impl Difference {
 }
 
 /// A diff of the two diffs.
-pub fn between(view: &View, stored: &Stored, earlier: &Revision, later: &Revision, max_bytes: usize) -> Result<Changes> {
+pub fn between(
+    view: &View,
+    stored: &Stored,
+    earlier: &Revision,
+    later: &Revision,
+    max_bytes: usize,
+) -> Result<Changes> {
     Ok(Difference::of_diffs(view, stored, [earlier, later], None)?.first_page([earlier, later], max_bytes))
 }

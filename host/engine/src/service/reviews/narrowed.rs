@@ -123,10 +123,15 @@ impl Reader<'_> {
 
     async fn add_diff_of(&self, reply: &mut Excerpt, path: &str) -> Result {
         let files = self.revision.patch.iter().flat_map(|patch| &patch.files);
-        let wanted: Spans = files.filter(|file| file.names().any(|name| is_under(name, path))).map(FileChange::span).collect();
+        let wanted: Spans =
+            files.filter(|file| file.names().any(|name| is_under(name, path))).map(FileChange::span).collect();
         let Some(patch) = self.revision.patch.clone().filter(|_| !wanted.is_empty()) else {
             let message = format!("Revision {} does not change {}.", self.revision.number, quoted(path));
-            return Err(Failure::new(NOT_FOUND, message, "affected_files lists what it does. whole_file gives any file."));
+            return Err(Failure::new(
+                NOT_FOUND,
+                message,
+                "affected_files lists what it does. whole_file gives any file.",
+            ));
         };
         let subject = self.stored.clone();
         let shown = self.add_page(reply, &self.call.read(move |view| view.diff(&subject, &patch)).await?, &wanted);
@@ -136,7 +141,11 @@ impl Reader<'_> {
     async fn add_file(&self, reply: &mut Excerpt, path: &str) -> Result {
         let file = trees::file(self.call, self.stored, self.revision, path).await?.ok_or_else(|| {
             let message = format!("Revision {} has no file {}.", self.revision.number, quoted(path));
-            Failure::new(NOT_FOUND, message, "Name a file from the repository's root. For a deleted one, omit whole_file.")
+            Failure::new(
+                NOT_FOUND,
+                message,
+                "Name a file from the repository's root. For a deleted one, omit whole_file.",
+            )
         })?;
         reply.file = Some(FilePage::of(&file.mode, &file.content, self.offset, self.room(reply)));
         Ok(())
@@ -168,7 +177,8 @@ pub async fn read_proposal(call: Call, given: ReadProposal) -> Result<Reading> {
     }
     let stored = call.find(Kind::Review, &review_id)?;
     let revision = call.peek(|view| view.revision(&stored, revision))?;
-    let reader = Reader { call: &call, stored: &stored, revision: &revision, offset: offset.unwrap_or(0) as usize, max_bytes };
+    let reader =
+        Reader { call: &call, stored: &stored, revision: &revision, offset: offset.unwrap_or(0) as usize, max_bytes };
     let mut reply = Excerpt {
         id: stored.item.id.clone(),
         status: stored.item.status.clone(),
@@ -189,7 +199,8 @@ pub async fn read_proposal(call: Call, given: ReadProposal) -> Result<Reading> {
         }
     }
     // A reply names one next step, and a cut page has named it.
-    let is_cut = reply.page.iter().any(|page| page.next_offset.is_some()) || reply.file.iter().any(|file| file.next_offset.is_some());
+    let is_cut = reply.page.iter().any(|page| page.next_offset.is_some())
+        || reply.file.iter().any(|file| file.next_offset.is_some());
     if !is_cut {
         reply.next = sent::next_step(&call, &stored)?;
     }

@@ -17,7 +17,9 @@ fn note(other: &Stored, paths: &[&String]) -> String {
         named += &format!(" and {} more", paths.len() - PATHS_NAMED);
     }
     let (id, author) = (short_id(&other.item.id), quoted(&other.review().agent_type));
-    format!("The open review {id} by {author} also has {named}. If you took changes that are not yours, revise with paths.")
+    format!(
+        "The open review {id} by {author} also has {named}. If you took changes that are not yours, revise with paths."
+    )
 }
 
 /// One for each of the latest such reviews.
@@ -35,7 +37,8 @@ pub(super) async fn notes(call: &Call, project: i64, revised: Option<&Stored>, p
         for (key, paths) in shared.iter().rev() {
             let Some(other) = view.readable_at(*key)?.filter(|stored| !is_callers(stored)) else { continue };
             if notes.len() == REVIEWS_NAMED {
-                notes.push("More open reviews have some of these files. list_reviews shows those that are open.".into());
+                notes
+                    .push("More open reviews have some of these files. list_reviews shows those that are open.".into());
                 break;
             }
             notes.push(note(&other, paths));
