@@ -265,9 +265,13 @@ fn work_goes_on_in_a_released_store() {
 }
 
 #[test]
-fn a_released_stores_pending_review_is_in_its_authors_inbox() {
+fn a_released_stores_open_reviews_are_in_their_authors_inbox_and_watch_their_tasks() {
     for release in upgrades() {
         mentions(&release.agent("ash", &[]).ok("inbox", json!({}))["pending"], release.review("pending"));
+        let sql = "SELECT count(*) FROM links JOIN items ON key = watched WHERE NOT informs AND id = ?
+                   AND item IN (SELECT watched FROM links WHERE informs AND item = key)";
+        let watchers = release.home.database().query_one(sql, [release.task("complete")], |row| row.get(0));
+        assert_eq!(watchers, Ok(1u32));
     }
 }
 
