@@ -40,7 +40,7 @@ test("a comment on a removed line stays with that line, in both layouts", async 
     await press(page, "Add comment");
     const { comments } = await nextStatus(author, created);
     assert.deepEqual(comments, [{ path: "greeting.txt", line: null, old_line: 1, body: "Keep it" }]);
-    await page.locator('.lines > [data-old-line="1"] + .message').getByText("removed line 1").waitFor();
+    await page.locator('.lines > [data-old-line="1"] + .message').getByText("Keep it").waitFor();
   }
 });
 
@@ -150,7 +150,7 @@ test("a diff that is open in place closes when it is revised, and keeps what was
   assert.equal(await page.getByLabel("Your comment or reason").inputValue(), "Nearly");
 });
 
-test("a comparison shows lines of the file, or both diffs if the file moved on beneath them", async (t) => {
+test("a comparison shows lines of the file, also when it has moved on beneath them", async (t) => {
   const { sandbox, page, agent } = await signedIn(t, browser);
   const lines = Array.from({ length: 40 }, (_, index) => `line ${index + 1}`);
   const write = (edits) => sandbox.write("greeting.txt", lines.map((line, index) => `${edits[index + 1] ?? line}\n`).join(""));
@@ -171,7 +171,7 @@ test("a comparison shows lines of the file, or both diffs if the file moved on b
   write({ 34: "upstream", 35: "late" });
   await call(author, "create_review", { review_id, from_git: "worktree" });
   await page.goto(`/reviews/${review_id}?since=2`);
-  assert.ok((await changed()).includes("-+kept"));
+  assert.deepEqual(await changed(), ["2\nkept", "3\nin both", "2\nline 2", "35\nline 34", "34\nupstream"]);
 });
 
 test("code is coloured, changed words are marked, and a viewed file folds", async (t) => {
