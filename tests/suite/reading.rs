@@ -1,5 +1,6 @@
 //! An approval is of what was read, and one claim has what a verdict needs.
 
+use crate::reply_size::codex;
 use crate::settings::{report, set};
 use crate::support::*;
 use crate::tasks::{Tasking, about};
@@ -77,7 +78,8 @@ fn a_rejection_the_human_and_the_setting_need_no_reading() {
     let home = home();
     let server = home.serve(&[]);
     let (mut author, mut reviewer) = (server.client(), server.client());
-    let [rejected, humans, unread] = &[(); 3].map(|()| author.propose(json!({"diff": new_file("a", &lines("a", 2000))})));
+    let [rejected, humans, unread] =
+        &[(); 3].map(|()| author.propose(json!({"diff": new_file("a", &lines("a", 2000))})));
     assert_eq!(reviewer.decide(rejected, "changes_requested")["status"], "changes_requested");
     home.human(&["review", "approve", humans]).ok();
     assert_eq!(author.status_of(humans), "approved");
@@ -157,7 +159,8 @@ fn a_change_cannot_hide_itself() {
     for name in ["marked", "local", "opaque"] {
         repo.write(&format!("{name}.py"), format!("# @generated\nin_{name}()\n"));
     }
-    let id = &home.stdio(repo.path(), &[]).propose(worktree());
+    let mut author = home.stdio(repo.path(), &[]);
+    let id = &author.propose(worktree());
     let claim = home.stdio(repo.path(), &[]).ok("claim_review", just(id));
     assert_eq!(summarised(&claim), json!([]));
     for line in ["+in_lock()", "+in_gen()", "+in_marked()", "+in_local()", "+in_opaque()", "+* eol=lf"] {
@@ -187,7 +190,8 @@ fn files_read_by_path_count_and_only_they() {
     for name in ["a", "b", "c"] {
         repo.write(name, lines(name, 600));
     }
-    let id = &home.stdio(repo.path(), &[]).propose(worktree());
+    let mut author = home.stdio(repo.path(), &[]);
+    let id = &author.propose(worktree());
     let mut reviewer = home.stdio(repo.path(), &[]);
     let rest = reviewer.ok("claim_review", just(id))["next_offset"].take();
     reviewer.ok("get_proposal", on(id, json!({"path": "c"})));
@@ -200,13 +204,9 @@ fn files_read_by_path_count_and_only_they() {
 fn a_client_that_cuts_replies_gets_no_longer_page_by_asking() {
     let (home, repo) = (home(), repo());
     repo.write("big.py", lines("value", 3000));
-    let id = &home.stdio(repo.path(), &[]).propose(worktree());
-    let mut command = home.command(&["stdio"]);
-    command.current_dir(repo.path());
-    let mut codex = Client::stdio(command);
-    let client = json!({"name": "codex-mcp-client", "version": "1"});
-    codex.result("initialize", json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client}));
-    codex.notify("notifications/initialized", json!({})).unwrap();
+    let mut author = home.stdio(repo.path(), &[]);
+    let id = &author.propose(worktree());
+    let mut codex = codex(&home, &repo);
     codex.ok("claim_review", just(id));
     let all = on(id, json!({"max_bytes": 1 << 20}));
     assert!(codex.ok("get_proposal", all.clone()).to_string().len() <= 24_000);
@@ -245,7 +245,10 @@ fn one_claim_has_the_brief_the_last_round_and_300_lines() {
     first.ok("claim_review", just(id));
     first.ok("submit_verdict", on(id, json!({"verdict": "comment", "reason": "Looking"})));
     let comments = json!([{"path": "total.py", "line": 1, "body": "Whole cents"}]);
-    first.ok("submit_verdict", on(id, json!({"verdict": "changes_requested", "reason": "A float", "comments": comments})));
+    first.ok(
+        "submit_verdict",
+        on(id, json!({"verdict": "changes_requested", "reason": "A float", "comments": comments})),
+    );
     repo.write("total.py", lines("the_total_of_the_order_in_cents", 300));
     worker.ok("create_review", on(id, worktree()));
 
@@ -257,4 +260,19 @@ fn one_claim_has_the_brief_the_last_round_and_300_lines() {
     assert_eq!(column(&claim["last_round"]["others"], "reason"), json!(["Looking"]));
     mentions(&claim["diff"], "cents_299");
     approves(&mut second, id);
+}
+
+#[test]
+fn a_comparison_that_does_not_fit_leaves_its_room_to_the_diff() {
+    let (home, repo) = (home(), repo());
+    repo.write("a.py", lines("the_first_total_of_the_whole_order_in_cents", 300));
+    let [mut author, mut reviewer] = [(); 2].map(|()| home.stdio(repo.path(), &[]));
+    let id = &author.propose(worktree());
+    reviewer.decide(id, "changes_requested");
+    repo.write("a.py", lines("the_later_total_of_the_whole_order_in_cents", 300));
+    author.ok("create_review", on(id, worktree()));
+    let claim = reviewer.ok("claim_review", just(id));
+    assert!(text(&claim["diff"]).len() > 19_000);
+    mentions(&claim["changes_since"]["cut"], "get_proposal with since");
+    approves(&mut reviewer, id);
 }

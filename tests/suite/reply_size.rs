@@ -3,6 +3,16 @@
 use crate::support::*;
 use crate::tasks::{Tasking, about};
 
+/// A client that is known to cut long replies.
+pub fn codex(home: &Home, repo: &Repo) -> Client {
+    let mut command = home.command(&["stdio"]);
+    command.current_dir(repo.path());
+    let (mut codex, client) = (Client::stdio(command), json!({"name": "codex-mcp-client", "version": "1"}));
+    codex.result("initialize", json!({"protocolVersion": SESSION_REVISION, "capabilities": {}, "clientInfo": client}));
+    codex.notify("notifications/initialized", json!({})).unwrap();
+    codex
+}
+
 #[track_caller]
 fn fitting(client: &mut Client, tool: &str, arguments: Value) -> Value {
     let reply = client.ok(tool, arguments);
@@ -72,6 +82,16 @@ fn a_full_page_ends_early_and_no_row_is_lost() {
     assert_eq!(column(&author.ok("list_reviews", json!({"limit": 30}))["reviews"], "id"), json!(ids));
     ids.reverse();
     assert_eq!(all_pages(&mut author, "get_activity_feed", json!({}), "reviews", "id"), ids);
+}
+
+#[test]
+fn a_limit_brings_no_longer_page_to_a_client_that_would_cut_it() {
+    let (home, repo) = (home(), repo());
+    let mut codex = codex(&home, &repo);
+    let tasks: Vec<Value> = (0..100).map(|_| codex.submit(json!({"description": "語".repeat(120)})).into()).collect();
+    let all = json!({"limit": 1000});
+    assert_eq!(all_pages(&mut codex, "get_audit_log", all.clone(), "events", "task_id"), tasks);
+    assert!(all_pages(&mut codex, "list_tasks", all, "tasks", "task_id").iter().rev().eq(&tasks));
 }
 
 #[test]

@@ -99,7 +99,7 @@ pub trait Reviewing {
     /// Returns the new review's id.
     fn propose(&mut self, arguments: Value) -> String;
     fn status_of(&mut self, id: &str) -> Value;
-    /// Claims a review and gives a verdict on it.
+    /// Claims a review and gives a verdict on it. Before an approval it reads the rest of a long diff.
     fn decide(&mut self, id: &str, verdict: &str) -> Value;
     /// The code of a call that must be refused.
     fn code(&mut self, tool: &str, arguments: Value) -> Value;
@@ -121,7 +121,10 @@ impl Reviewing for Client {
 
     #[track_caller]
     fn decide(&mut self, id: &str, verdict: &str) -> Value {
-        self.ok("claim_review", just(id));
+        let claim = self.ok("claim_review", just(id));
+        if let Some(offset) = claim.get("next_offset").filter(|_| verdict == "approved") {
+            self.ok("get_proposal", on(id, json!({"offset": offset, "max_bytes": u32::MAX})));
+        }
         self.ok("submit_verdict", on(id, json!({"verdict": verdict, "reason": "I read it"})))
     }
 

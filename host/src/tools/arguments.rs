@@ -43,7 +43,8 @@ pub fn peek(arguments: &Object, name: &str) -> Result<Option<String>> {
 
 /// The same for a number, where zero is as good as none.
 pub fn peek_number(arguments: &Object, name: &str) -> Result<Option<u32>> {
-    let mut alone = arguments.get_key_value(name).map(|(name, value)| (name.clone(), value.clone())).into_iter().collect();
+    let mut alone =
+        arguments.get_key_value(name).map(|(name, value)| (name.clone(), value.clone())).into_iter().collect();
     Ok(take::<Option<u32>>(&mut alone, name)?.filter(|number| *number > 0))
 }
 

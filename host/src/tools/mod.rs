@@ -172,7 +172,8 @@ fn request(docket: Arc<Docket>, caller: Caller, tool: &str, arguments: &Object) 
         Request::from_agent(docket, caller, peek("reviewer_id")?.or(peek("agent_type")?).or(peek("caller_id")?))?;
     request.named = Named { project: peek("project")?, project_id: peek("project_id")? };
     let Some(key) = peek(ONCE)? else { return Ok(request) };
-    let matters = |name: &str| !["wait", "timeout_s", "max_bytes", "caller_id", "project", "project_id"].contains(&name);
+    let matters =
+        |name: &str| !["wait", "timeout_s", "max_bytes", "caller_id", "project", "project_id"].contains(&name);
     let mut content: Vec<_> =
         arguments.iter().filter(|(name, value)| matters(name) && !value.is_null() && *value != "").collect();
     content.sort_by_key(|(name, _)| *name);
@@ -195,8 +196,9 @@ pub async fn invoke(
     let client = client.to_lowercase();
     request.cuts_long_replies = CUTTING_CLIENTS.iter().any(|name| client.contains(name));
     let max_bytes = arguments::peek_number(&arguments, "max_bytes")?;
-    // Whoever asks for a number of rows gets them. Dropping any would leave a gap before the cursor.
-    let is_sized = tool.fits_itself || arguments::peek_number(&arguments, "limit").is_ok_and(|rows| rows.is_some());
+    // A program that asks for a number of rows gets them. Dropping any would leave a gap before the cursor.
+    let has_limit = arguments::peek_number(&arguments, "limit").is_ok_and(|rows| rows.is_some());
+    let is_sized = tool.fits_itself || (has_limit && !request.cuts_long_replies);
     Ok(match (tool.handler)(request, arguments, dialog).await? {
         Reply::Json(reply) if !is_sized => Reply::Json(fitting::fit(reply, max_bytes)),
         reply => reply,

@@ -30,8 +30,11 @@ impl Argument for LineComment {
 
 fn deciding() -> [Tool; 6] {
     [
-        Tool::new("create_review", "Propose a change, or revise one by review_id (omitted fields are kept). Prefer from_git to typing a diff. \
-             Once approved, commit it.", reviews::propose,
+        Tool::new(
+            "create_review",
+            "Propose a change, or revise one by review_id (omitted fields are kept). Prefer from_git to typing a diff. \
+             Once approved, commit it.",
+            reviews::propose,
             arguments!(reviews::CreateReview {
                 intent = "One line; required unless revising",
                 description,
@@ -48,10 +51,22 @@ fn deciding() -> [Tool; 6] {
                 plan = "A label",
                 task = "A label; see task_id",
                 category, skip_diff_validation,
-            }).and(&[ONCE, "project"])).sends("propose"),
-        Tool::new("claim_review", "Take a review (the next, if no review_id) and get its diff. Then submit_verdict. Authors cannot.", reviews::claim,
-            arguments!(Claim { id as review_id, wait = "Until there is one", timeout_s }).and(&["reviewer_id"])).sends("claim-review").fitting_itself(),
-        Tool::new("submit_verdict", "Decide the review you hold.", reviews::judge,
+            })
+            .and(&[ONCE, "project"]),
+        )
+        .sends("propose"),
+        Tool::new(
+            "claim_review",
+            "Take a review (the next, if no review_id) and get its diff. Then submit_verdict. Authors cannot.",
+            reviews::claim,
+            arguments!(Claim { id as review_id, wait = "Until there is one", timeout_s }).and(&["reviewer_id"]),
+        )
+        .sends("claim-review")
+        .fitting_itself(),
+        Tool::new(
+            "submit_verdict",
+            "Decide the review you hold.",
+            reviews::judge,
             arguments!(reviews::SubmitVerdict {
                 review_id,
                 verdict = "approved, changes_requested or comment",
@@ -59,12 +74,27 @@ fn deciding() -> [Tool; 6] {
                 comments,
                 counter_patch = "A diff to replace the author's",
                 claim_generation, reviewer_id, revision,
-            })).sends("judge"),
-        Tool::new("release_review", "Give back a review you hold.", reviews::release,
-            arguments!(reviews::ReleaseReview { review_id, reason, claim_generation, reviewer_id })).sends("release-review"),
-        Tool::bare("get_review_status", "A review's state, verdict and next step.", reviews::status,
-            arguments!(Follow { id as review_id, wait = "Until it changes", since = "The version you saw", timeout_s }).and(CALLER)),
-        Tool::new("get_proposal", "Read a review's diff and counter-patch.", reviews::read_proposal,
+            }),
+        )
+        .sends("judge"),
+        Tool::new(
+            "release_review",
+            "Give back a review you hold.",
+            reviews::release,
+            arguments!(reviews::ReleaseReview { review_id, reason, claim_generation, reviewer_id }),
+        )
+        .sends("release-review"),
+        Tool::bare(
+            "get_review_status",
+            "A review's state, verdict and next step.",
+            reviews::status,
+            arguments!(Follow { id as review_id, wait = "Until it changes", since = "The version you saw", timeout_s })
+                .and(CALLER),
+        ),
+        Tool::new(
+            "get_proposal",
+            "Read a review's diff and counter-patch.",
+            reviews::read_proposal,
             arguments!(reviews::ReadProposal {
                 review_id, revision,
                 path = "Only this file's diff",
@@ -72,7 +102,10 @@ fn deciding() -> [Tool; 6] {
                 since = "A revision to compare with",
                 offset = "next_offset of the last page",
                 max_bytes,
-            }).and(CALLER)).fitting_itself(),
+            })
+            .and(CALLER),
+        )
+        .fitting_itself(),
     ]
 }
 

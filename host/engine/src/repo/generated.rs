@@ -15,7 +15,8 @@ const MARK: &str = "linguist-generated";
 
 /// The attributes files that could apply to these paths.
 fn attributes_files(paths: &BTreeSet<String>) -> Vec<PathBuf> {
-    let is_plain = |path: &&Path| path.components().all(|part| matches!(part, Component::Normal(name) if name != ".git"));
+    let is_plain =
+        |path: &&Path| path.components().all(|part| matches!(part, Component::Normal(name) if name != ".git"));
     let paths = paths.iter().filter(|path| !path.contains(['\n', '\r'])).map(Path::new).filter(is_plain);
     let directories: BTreeSet<_> = paths.flat_map(|path| path.ancestors().skip(1)).collect();
     directories.into_iter().map(|directory| directory.join(ATTRIBUTES_FILE)).collect()

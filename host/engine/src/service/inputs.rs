@@ -4,8 +4,11 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::call::Request;
 use super::fitting::json_bytes;
+use crate::base::failure::Result;
 use crate::base::limits;
+use crate::store::{Filter, Order, Stored, View};
 
 /// How long a wait may last.
 #[derive(Clone, Copy)]
@@ -20,25 +23,60 @@ impl Default for Timeout {
 /// A unified diff that a caller typed.
 pub struct Diff(pub String);
 
-/// How many rows a page has. With no number, it also ends once a reply is full.
+/// How much a page of a list has.
 #[derive(Clone, Copy)]
-pub struct Limit(Option<usize>);
+pub struct Limit {
+    rows: usize,
+    bytes: usize,
+}
 
 impl Limit {
     /// Zero means the default, and no page is longer than the limit allows.
     pub fn new(rows: u32) -> Self {
-        Self((rows > 0).then(|| rows.min(limits::PAGE_ROWS) as usize))
+        match rows {
+            0 => Self::fitting(limits::DEFAULT_PAGE_ROWS as usize),
+            _ => Self { rows: rows.min(limits::PAGE_ROWS) as usize, bytes: usize::MAX },
+        }
+    }
+
+    /// A page that ends early if it fills a reply.
+    pub(crate) fn fitting(rows: usize) -> Self {
+        Self { rows, bytes: limits::PAGE_BYTES }
+    }
+
+    /// Asking for many rows gains nothing where the client would cut the reply.
+    pub(crate) fn for_client(self, request: &Request) -> Self {
+        if request.cuts_long_replies { Self::fitting(self.rows) } else { self }
     }
 
     pub fn rows(self) -> usize {
-        self.0.unwrap_or(limits::DEFAULT_PAGE_ROWS as usize)
+        self.rows
     }
 
     /// How many of these rows make a page. It has at least one, if there is one.
-    pub(crate) fn holds(self, rows: &[impl Serialize]) -> usize {
-        let mut room = if self.0.is_some() { usize::MAX } else { limits::PAGE_BYTES };
+    fn holds(self, rows: &[impl Serialize]) -> usize {
+        let mut room = self.bytes;
         let fits = |row: &&_| room.checked_sub(json_bytes(row) + 1).map(|left| room = left).is_some();
         rows.iter().take(self.rows()).take_while(fits).count().max(1).min(rows.len())
+    }
+
+    /// A page of records, and the cursor for the next.
+    pub(crate) fn list<R: Serialize>(
+        self,
+        view: &View,
+        (filter, order): (&Filter, Order),
+        cursor: Option<&str>,
+        describe: impl Fn(&Stored) -> Result<R>,
+    ) -> Result<(Vec<R>, Option<String>)> {
+        let mut wanted = self.rows;
+        loop {
+            let page = view.list(filter, order, cursor, wanted)?;
+            let rows = page.items.iter().map(&describe).collect::<Result<Vec<_>>>()?;
+            wanted = self.holds(&rows);
+            if wanted == rows.len() {
+                return Ok((rows, page.next_cursor));
+            }
+        }
     }
 
     /// Like `cut`, for a reply: each row is described, and its size counts.

@@ -37,7 +37,10 @@ pub struct GetRecord {
 pub enum Link {
     To(Headline),
     /// One that is not missing is damaged.
-    Dangling { id: String, missing: bool },
+    Dangling {
+        id: String,
+        missing: bool,
+    },
 }
 
 replies! {
@@ -119,7 +122,7 @@ pub async fn find(call: Call, mut wanted: FindRecords) -> Result<Records> {
         // Perhaps it is an older spelling. With a broken policy it finds nothing, as any unknown status does.
         call.classify("status", vec![status.clone()]).await.into_iter().flatten().for_each(|proper| *status = proper);
     }
-    let (project, limit) = (call.project().key, wanted.limit);
+    let (project, limit) = (call.project().key, wanted.limit.for_client(&call));
     let (found, further) = call.read(move |view| search(view, project, wanted)).await?;
     let (records, next_cursor) = limit.page(found, |stored| stored.key, |stored| Headline::from(&stored.item));
     Ok(Records { count: records.len(), records, next_cursor: next_cursor.or(further) })

@@ -43,7 +43,8 @@ impl TaskBrief {
     pub(super) fn read(call: &Call, review: &Stored) -> Result<Option<Self>> {
         let Some(id) = &review.review().task_id else { return Ok(None) };
         let task = call.peek(|view| Ok(view.items_at(view.key_of(review.project, id)?)?.pop()))?;
-        let answer = |asked: &Question| Some(Answer { question: asked.question.clone(), answer: asked.resolution.clone()? });
+        let answer =
+            |asked: &Question| Some(Answer { question: asked.question.clone(), answer: asked.resolution.clone()? });
         Ok(task.filter(|task| task.kind() == Kind::Task).map(|task| Self {
             task_id: id.clone(),
             description: task.task().description.clone(),

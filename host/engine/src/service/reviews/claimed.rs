@@ -97,12 +97,18 @@ impl ClaimedReview {
 
     /// Adds the first page of a long diff, and returns the parts that the reviewer now knows.
     fn add_first_page(&mut self, revision: &Revision, diff: &[u8], source: &Spans, earlier: Option<&Earlier>) -> Spans {
-        // What changed is worth more to a returning reviewer than the start of the diff.
+        // What changed is worth more to a returning reviewer than the start of the diff, but only if it is whole.
+        if let Some(changes) = &mut self.changes_since
+            && (changes.cut.is_some() || json_bytes(changes) > REPLY_BYTES * 2 / 3)
+        {
+            (changes.interdiff, changes.cut) = (None, Some(CHANGES_CUT));
+        }
         self.fit(if earlier.is_some() { REPLY_BYTES * 3 / 4 } else { REPLY_BYTES / 2 });
         let mut known = earlier.map(|earlier| earlier.unchanged.clone()).unwrap_or_default();
         let has_all_changes = self.changes_since.as_ref().is_some_and(|changes| changes.cut.is_none());
         if let Some(earlier) = earlier.filter(|_| has_all_changes && !self.cut.contains(&CHANGES_CUT)) {
-            known = known.with(&sent::known_from_changes((&earlier.revision, &earlier.read), revision, &earlier.untold));
+            known =
+                known.with(&sent::known_from_changes((&earlier.revision, &earlier.read), revision, &earlier.untold));
         }
         let unknown = source.without(&known);
         let all_fits = || DiffPage::of(diff, source, self.room_for_page()).0.next_offset.is_none();
@@ -121,7 +127,8 @@ impl ClaimedReview {
         self.summarised = summarised.files;
         let (subject, own) = (stored.clone(), patch.clone());
         let read = move |view: &View| Ok((view.diff(&subject, &own)?, view.comes_with_claim(&subject, &own)?));
-        let (diff, is_short) = if patch.size as usize <= REPLY_BYTES { call.peek(read)? } else { call.read(read).await? };
+        let (diff, is_short) =
+            if patch.size as usize <= REPLY_BYTES { call.peek(read)? } else { call.read(read).await? };
         if is_short {
             self.add_whole_diff(&diff, &source);
             return Ok(());

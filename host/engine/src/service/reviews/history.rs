@@ -118,7 +118,7 @@ pub async fn discussion(
         line: Line::of(message.line).new,
         old_line: Line::of(message.line).old,
     };
-    let name = call.name(Kind::Review, &review_id);
+    let (name, limit) = (call.name(Kind::Review, &review_id), limit.for_client(&call));
     call.read(move |view| {
         let (stored, thread) = (view.find(&name)?, Thread { round, after_key: after(cursor), ..Thread::default() });
         let posted = view.messages(&stored, &thread, limit.rows() + 1)?;
@@ -140,7 +140,7 @@ pub async fn audit_log(call: Call, GetAuditLog { review_id, limit, cursor }: Get
         metadata: event.details,
         created_at: clock::iso(event.at),
     };
-    let name = review_id.map(|id| call.name(Kind::Review, &id));
+    let (name, limit) = (review_id.map(|id| call.name(Kind::Review, &id)), limit.for_client(&call));
     call.read(move |view| {
         let stored = name.map(|name| view.find(&name)).transpose()?;
         let events = match &stored {
@@ -163,7 +163,7 @@ pub async fn timeline(call: Call, GetTimeline { review_id, limit, cursor }: GetT
         new_status,
         metadata: details,
     };
-    let name = call.name(Kind::Review, &review_id);
+    let (name, limit) = (call.name(Kind::Review, &review_id), limit.for_client(&call));
     call.read(move |view| {
         let stored = view.find(&name)?;
         let events = view.history(&stored, after(cursor), limit.rows() + 1)?;

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-
 use crate::base::clock;
 use crate::base::failure::{Failure, Result};
 use crate::model::Kind;
@@ -100,25 +98,6 @@ fn row(view: &View, stored: &Stored, spell_time: fn(u64) -> String) -> Result<Re
     })
 }
 
-/// A page of rows, and the cursor for the next.
-fn page<R: Serialize>(
-    view: &View,
-    (filter, order): (&Filter, Order),
-    cursor: Option<&str>,
-    limit: Limit,
-    describe: impl Fn(&Stored) -> Result<R>,
-) -> Result<(Vec<R>, Option<String>)> {
-    let mut wanted = limit.rows();
-    loop {
-        let page = view.list(filter, order, cursor, wanted)?;
-        let rows = page.items.iter().map(&describe).collect::<Result<Vec<_>>>()?;
-        wanted = limit.holds(&rows);
-        if wanted == rows.len() {
-            return Ok((rows, page.next_cursor));
-        }
-    }
-}
-
 fn scope_of(call: &Call, projects: &[String]) -> Result<Scope> {
     if projects.is_empty() {
         return Ok(call.scope().clone());
@@ -150,13 +129,13 @@ pub async fn list(
             "To wait for a verdict, use get_review_status or inbox.",
         ));
     }
-    let scope = scope_of(&call, &projects)?;
+    let (scope, limit) = (scope_of(&call, &projects)?, limit.for_client(&call));
     let filter = Filter { status, category, ready: wait.then_some(true), ..Filter::all(Kind::Review) };
     let mut wait = call.wait(wait, timeout_s, || Topic::across(&scope, |project| Topic::Ready(Kind::Review, project)));
     loop {
         let (filter, cursor) = (filter.clone(), cursor.clone());
         let listed = call.docket.store.read(&scope, move |view| {
-            page(view, (&filter, Order::Queue), cursor.as_deref(), limit, |stored| row(view, stored, clock::plain))
+            limit.list(view, (&filter, Order::Queue), cursor.as_deref(), |stored| row(view, stored, clock::plain))
         });
         let (reviews, next_cursor) = listed.await?;
         if !reviews.is_empty() || !wait.next().await? {
@@ -168,6 +147,7 @@ pub async fn list(
 
 /// By latest change.
 pub async fn activity(call: Call, GetActivity { status, category, limit, cursor }: GetActivity) -> Result<Activity> {
+    let limit = limit.for_client(&call);
     call.read(move |view| {
         let describe = |stored: &Stored| {
             let (body, last) = (stored.review(), view.last_messages(stored, 1)?.pop());
@@ -184,7 +164,7 @@ pub async fn activity(call: Call, GetActivity { status, category, limit, cursor 
             })
         };
         let filter = Filter { status, category, ..Filter::all(Kind::Review) };
-        let (reviews, next_cursor) = page(view, (&filter, Order::Recent), cursor.as_deref(), limit, describe)?;
+        let (reviews, next_cursor) = limit.list(view, (&filter, Order::Recent), cursor.as_deref(), describe)?;
         Ok(Activity { count: reviews.len(), reviews, next_cursor })
     })
     .await

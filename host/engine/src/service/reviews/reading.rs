@@ -127,7 +127,14 @@ impl ProposalHead {
 
 impl Proposal {
     /// Adds the `wanted` parts of the diff from `offset` on, then the counter-patch. Returns what it has of the diff.
-    fn fill(&mut self, diff: Option<&[u8]>, wanted: &Spans, counter: Option<&[u8]>, offset: usize, room: Room) -> Spans {
+    fn fill(
+        &mut self,
+        diff: Option<&[u8]>,
+        wanted: &Spans,
+        counter: Option<&[u8]>,
+        offset: usize,
+        room: Room,
+    ) -> Spans {
         let rest = wanted.without(&(0..offset).into());
         let (shown, sent) = diff.map(|diff| DiffPage::of(diff, &rest, room)).unwrap_or_default();
         self.page = shown;

@@ -50,11 +50,7 @@ pub(super) async fn read_in(call: &Call, stored: &Stored, earlier: &Revision, wh
 }
 
 /// The files of `revision` that a reader of `read` in `earlier` knows, once it has seen what changed.
-pub(super) fn known_from_changes(
-    (earlier, read): (&Revision, &Spans),
-    revision: &Revision,
-    untold: &Spans,
-) -> Spans {
+pub(super) fn known_from_changes((earlier, read): (&Revision, &Spans), revision: &Revision, untold: &Spans) -> Spans {
     let mut was_read = HashMap::<&str, bool>::new();
     for file in earlier.patch.iter().flat_map(|patch| &patch.files) {
         let is_read = read.covers(&file.span());

@@ -182,23 +182,20 @@ pub async fn list(
     call: Call,
     ListTasks { status_filter, repo, issue_number, limit, cursor }: ListTasks,
 ) -> Result<Tasks> {
-    let (filter, limit) = (filter(status_filter.as_deref(), repo)?, limit.map_or(DEFAULT_ROWS, Limit::rows));
+    let (filter, limit) =
+        (filter(status_filter.as_deref(), repo)?, limit.unwrap_or(Limit::fitting(DEFAULT_ROWS)).for_client(&call));
     call.read(move |view| {
         if let Some(number) = issue_number {
             let mut tasks = view.tasks_for_issue(number)?;
             tasks.retain(|stored| filter.admits(&stored.item));
             return Ok(Tasks {
-                tasks: tasks.iter().take(limit).map(row).collect(),
+                tasks: tasks.iter().take(limit.rows()).map(row).collect(),
                 total: tasks.len() as u64,
                 next_cursor: None,
             });
         }
-        let page = view.list(&filter, Order::Recent, cursor.as_deref(), limit)?;
-        Ok(Tasks {
-            tasks: page.items.iter().map(row).collect(),
-            total: view.count(&filter)?,
-            next_cursor: page.next_cursor,
-        })
+        let (tasks, next_cursor) = limit.list(view, (&filter, Order::Recent), cursor.as_deref(), |it| Ok(row(it)))?;
+        Ok(Tasks { tasks, total: view.count(&filter)?, next_cursor })
     })
     .await
 }
