@@ -109,7 +109,7 @@ fn the_human_proposes_revises_and_comments() {
     let created = here(&["review", "create", "Use a digit", "--", "list.txt"]);
     assert_eq!(column(&created["affected_files"], "path"), json!(["list.txt"]));
     let short = &text(&created["review_id"])[..8];
-    here(&["review", "create", "--revise", short]);
+    here(&["review", "create", "--revise", short, "--", "."]);
     let shown = here(&["review", "show", short]);
     has(&shown, json!({"revision": 2, "intent": "Use a digit"}));
     mentions(&shown["diff"], "+other");

@@ -241,6 +241,8 @@ impl Report {
             let mut paths: Vec<_> = together.iter().filter(is_in_it).map(|finding| literal(&finding.path)).collect();
             if (is_all && paths.len() == together.len()) || paths.len() > limits::FILES_IN_A_SUMMARY {
                 paths.clear();
+                // A revision that names no paths keeps those of the review.
+                paths.extend(revises.iter().map(|_| ".".to_owned()));
             }
             let fix = Fix::Review { from_git, paths, revises };
             together
