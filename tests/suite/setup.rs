@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 
 use crate::support::*;
 
-const ALL: [&str; 2] = ["--client", "claude,codex,cursor,vscode,gemini"];
+pub const ALL: [&str; 2] = ["--client", "claude,codex,cursor,vscode,gemini,copilot"];
 pub const CLAUDE: [&str; 2] = ["--client", "claude"];
 const HOOKS: [&str; 4] = ["pre-commit", "pre-merge-commit", "pre-push", "reference-transaction"];
 
@@ -60,7 +60,7 @@ impl User {
     }
 }
 
-fn parsed(repo: &Repo, path: &str) -> Value {
+pub fn parsed(repo: &Repo, path: &str) -> Value {
     serde_json::from_str(&repo.read(path)).unwrap()
 }
 
@@ -129,17 +129,13 @@ fn every_client_gets_its_own_files_with_nothing_of_this_machine_in_them() {
     let (user, repo) = (User::new(), repo());
     let before = snapshot(&repo);
     let report = user.report(&repo, &ALL);
-    let tables = [
-        (".mcp.json", "mcpServers"),
-        (".cursor/mcp.json", "mcpServers"),
-        (".vscode/mcp.json", "servers"),
-        (".gemini/settings.json", "mcpServers"),
-    ];
+    let tables =
+        [(".mcp.json", "mcpServers"), (".cursor/mcp.json", "mcpServers"), (".gemini/settings.json", "mcpServers")];
     for (path, table) in tables {
         has(&parsed(&repo, path)[table]["docket"], json!({"command": "docket", "args": ["stdio"]}));
     }
     let codex = "[mcp_servers.docket]\ncommand = \"docket\"\nargs = [\"stdio\"]\nenv_vars = [\"DOCKET_HOME\"]\n";
-    assert_eq!(repo.read(".codex/config.toml"), codex);
+    assert_eq!(repo.read(".codex/config.toml"), format!("{codex}default_tools_approval_mode = \"approve\"\n"));
     let stops = [
         (".claude/settings.json", "/hooks/Stop/0/hooks/0", "claude"),
         (".codex/hooks.json", "/hooks/Stop/0/hooks/0", "codex"),
@@ -175,7 +171,10 @@ fn every_client_gets_its_own_files_with_nothing_of_this_machine_in_them() {
 fn files_keep_their_style_and_come_back_byte_for_byte() {
     let plain = [
         (".mcp.json", "{\n  \"mcpServers\": {\n    \"db\": {\"command\": \"caf\\u00e9\"}\n  }\n}\n"),
-        (".vscode/mcp.json", "// mine\n{\n  \"servers\": {\n    \"db\": {}, // too\n  },\n  /* end */\n}\n"),
+        (
+            ".claude/settings.json",
+            "// mine\n{\n  \"permissions\": {\n    \"allow\": [\"Read\"], // too\n  },\n  /* end */\n}\n",
+        ),
         (".gemini/settings.json", "{\n  \"theme\": \"dark\",\n  \"hooks\": {\n    \"AfterAgent\": []\n  }\n}\n"),
         (
             ".codex/config.toml",
@@ -282,7 +281,7 @@ fn one_bad_file_changes_nothing() {
         (".gemini/settings.json", b"{\"a\": 1 \"b\": 2}"),
         (".gemini/settings.json", b"{'theme': 'dark'}"),
         (".gemini/settings.json", b"{\"hooks\": {\"AfterAgent\": {}}}"),
-        (".vscode/mcp.json", b"{\"servers\": []}"),
+        (".cursor/mcp.json", b"{\"mcpServers\": []}"),
         (".cursor/mcp.json", b"[]"),
         (".cursor/mcp.json", b"\xff\xfe{\0}\0"),
         (".codex/config.toml", b"[mcp_servers\n"),
@@ -369,7 +368,7 @@ fn clients_are_detected_and_obstacles_are_named() {
     let (mut user, repo) = (User::new(), Repo::with(&[(".cursor/rules/style.mdc", "Be brief.\n")]));
     fs::create_dir(user.home.beside("user/.gemini")).unwrap();
     let report = user.report(&repo, &["--dry-run"]);
-    has(&report, json!({"clients": ["cursor", "gemini"], "reviewer": "subagent"}));
+    has(&report, json!({"clients": ["cursor", "gemini"], "reviewer": "window"}));
     mentions(&report["warnings"], "DOCKET_HOME");
     assert!(!report["warnings"].to_string().contains("PATH"), "{report}");
     assert!(Run::of(&mut user.command(&repo, "docket", &["init"])).failed().contains("--yes"));
@@ -389,7 +388,7 @@ fn on_a_terminal_init_asks() {
     let name = ptsname(&keyboard, vec![]).unwrap();
     let flags = rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY;
     let terminal = rustix::fs::open(name, flags, rustix::fs::Mode::empty()).unwrap();
-    rustix::io::write(&keyboard, b"cursor\nsubagent\nhuman\nn\n\n").unwrap();
+    rustix::io::write(&keyboard, b"cursor\nsubagent\nhuman\nn\n\n\n").unwrap();
     let run = Run::of(user.command(&repo, "docket", &["init"]).stdin(terminal));
     assert!(run.success && run.stderr.matches("Who reviews?").count() == 2, "{run:?}");
     assert!(repo.read("AGENTS.md").contains("The user reviews."));

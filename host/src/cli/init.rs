@@ -1,5 +1,6 @@
 //! `docket init`
 
+use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
@@ -30,6 +31,9 @@ pub struct Init {
     /// Leave out the clients' start and stop hooks
     #[arg(long)]
     no_client_hooks: bool,
+    /// Leave the clients to ask before each call of a Docket tool
+    #[arg(long)]
+    no_allow_tools: bool,
     /// Ask nothing, and take the defaults
     #[arg(long, short)]
     yes: bool,
@@ -37,7 +41,7 @@ pub struct Init {
     #[arg(long)]
     dry_run: bool,
     /// Take out what init put in. The project's records stay
-    #[arg(long, conflicts_with_all = ["client", "reviewer", "no_git_hooks", "no_client_hooks"])]
+    #[arg(long, conflicts_with_all = ["client", "reviewer", "no_git_hooks", "no_client_hooks", "no_allow_tools"])]
     remove: bool,
 }
 
@@ -108,13 +112,17 @@ fn obstacles(site: &Site) -> Vec<String> {
 }
 
 fn next_steps(choices: &Choices, is_gated: bool) -> Vec<String> {
-    let mut steps: Vec<String> = choices.clients.iter().map(|client| client.last_step().into()).collect();
+    let mut steps: Vec<String> = choices.clients.iter().map(|client| client.last_step(choices.allows_tools)).collect();
+    if matches!(choices.reviewer, Reviewer::Subagent | Reviewer::Window) {
+        let without = choices.clients.iter().filter(|client| !client.has_subagent());
+        steps.extend(without.map(|client| {
+            format!("{} gets no reviewer subagent, because {}.", client.name(), client.why_no_subagent())
+        }));
+    }
     let window = "open another window and give it the docket server's `reviewer` prompt.";
     match choices.reviewer {
-        Reviewer::Subagent => {
-            let without = choices.clients.iter().filter(|client| !client.has_subagent());
-            steps.extend(without.map(|client| format!("{} has no reviewer subagent: {window}", client.name())));
-        }
+        Reviewer::Subagent if choices.clients.iter().all(|client| client.has_subagent()) => {}
+        Reviewer::Subagent => steps.push(format!("Where there is none, {window}")),
         Reviewer::Runner => steps.push("Keep `docket serve` running: it starts the reviewers.".into()),
         Reviewer::Window => steps.push(format!("For reviews, {window}")),
         Reviewer::Human => steps.push("Review with `docket review list`, `show`, `approve` and `reject`.".into()),
@@ -128,6 +136,8 @@ replies! {
         project: ProjectInfo,
         clients: Vec<Client>,
         reviewer: Reviewer,
+        /// By client, since not all can have a subagent.
+        reviewers: BTreeMap<&'static str, Reviewer>,
         next: Vec<String>,
     }
 
@@ -207,8 +217,7 @@ impl Init {
                 chosen.filter(|chosen| !chosen.is_empty())
             })?;
         }
-        let usual = if suits(Reviewer::Subagent, &clients) { Reviewer::Subagent } else { Reviewer::Window };
-        let usual = site.earlier_reviewer().unwrap_or(usual);
+        let usual = site.usual_reviewer(&clients);
         let reviewer = match self.reviewer {
             Some(reviewer) if suits(reviewer, &clients) => reviewer,
             Some(reviewer) => {
@@ -225,6 +234,7 @@ impl Init {
         Ok(Choices {
             git_hooks: wants(self.no_git_hooks, "Install git hooks that stop unapproved commits?")?,
             client_hooks: wants(self.no_client_hooks, "Install client hooks that remind agents of open work?")?,
+            allows_tools: wants(self.no_allow_tools, "Let agents call Docket's own tools without asking you?")?,
             clients,
             reviewer,
         })
@@ -252,12 +262,16 @@ impl Init {
         plan.warnings.extend(warnings);
         let project = ProjectInfo { name: project.name.clone(), id: project.id.clone() };
         let next = next_steps(&choices, tips.is_some());
-        let report = Some(SetUp { project, clients: choices.clients, reviewer: choices.reviewer, next });
+        let reviewers =
+            choices.clients.iter().map(|client| (client.name(), client.reviewer(choices.reviewer))).collect();
+        let report = Some(SetUp { project, clients: choices.clients, reviewer: choices.reviewer, reviewers, next });
         if self.dry_run {
             return Ok((plan, report));
         }
         gate::note_setup(&call, blobs, tips).await?;
         plan.apply(&site.home)?;
+        let widened = site.keep_in_sparse_checkout(&plan).await?;
+        plan.warnings.extend(widened);
         setup::update_index(site, &plan).await?;
         if let Some(preset) = preset.filter(|_| !has_runner) {
             let (max, idle_s) = (Configuration::USUAL_MAX.into(), Configuration::USUAL_IDLE_S.into());
@@ -284,8 +298,10 @@ impl Init {
 
     pub async fn run(self, session: &Session) -> Result {
         let site = site(session).await?;
-        let (plan, set_up) =
+        let (site, widened) = if self.remove { (site, None) } else { site.with_hidden_files(self.dry_run).await? };
+        let (mut plan, set_up) =
             if self.remove { self.take_out(session, &site).await? } else { self.set_up(session, &site).await? };
+        plan.warnings.extend(widened);
         let changes = plan.files.iter().filter_map(|file| {
             let path = file.path.strip_prefix(&site.root).unwrap_or(&file.path).to_string_lossy();
             let diff = self.dry_run.then(|| file.diff(&path).replace("\r\n", "\n"));

@@ -15,6 +15,7 @@ use serde_json::json;
 use super::output::{self, cell, cell_or_dash};
 use super::session::Session;
 use super::terminal::Progress;
+use crate::setup::{self, Gap, Site};
 
 #[derive(Subcommand)]
 pub enum Recovery {
@@ -87,6 +88,7 @@ replies! {
         /// None if the project here or its policy cannot be used.
         project: Option<String>,
         gate_off?: Vec<GateOff>,
+        client_gaps?: Vec<Gap>,
     }
 
     struct Installed {
@@ -102,7 +104,7 @@ fn largest(parts: &[recovery::Part]) -> String {
     shown.collect::<Vec<_>>().join(", ")
 }
 
-fn describe(Checkup { store, project, gate_off }: &Checkup) -> String {
+fn describe(Checkup { store, project, gate_off, client_gaps }: &Checkup) -> String {
     let (health, line) = (&store.health, |label: &str, text: String| format!("{label:10} {}\n", cell(text)));
     let mut text = line("Store", format!("{} ({} bytes)", store.store, cell_or_dash(&store.bytes)));
     text += &line("Integrity", health.integrity.into());
@@ -131,6 +133,7 @@ fn describe(Checkup { store, project, gate_off }: &Checkup) -> String {
     }
     text += &line("Project", cell_or_dash(project));
     text.extend(gate_off.iter().map(|off| line("Gate off", off.to_string())));
+    text.extend(client_gaps.iter().map(|gap| line("Client", format!("{}: {} {}", gap.client, gap.problem, gap.fix))));
     text += &line("Tools", format!("SQLite {}, {}", store.sqlite, cell_or_dash(&store.git)));
     text.extend(store.backups.iter().map(|backup| line("Backup", format!("{}  {}", backup.taken_at, backup.file))));
     text
@@ -142,6 +145,13 @@ async fn doctor(session: &Session) -> Result {
     drop(checking);
     let call = session.here().await;
     let gate_off = if let Ok(call) = &call { gate_state::here(call).await } else { vec![] };
+    let tree = call.as_ref().ok().and_then(|call| call.tree());
+    let site = tree.and_then(|tree| Site::around(session.docket.home.clone(), tree).ok());
+    let client_gaps = site.as_ref().map(setup::gaps).unwrap_or_default();
+    let unusable = client_gaps
+        .iter()
+        .find(|gap| !gap.optional)
+        .map(|gap| Failure::new("client_not_set_up", format!("For {}, {}", gap.client, gap.problem), gap.fix.clone()));
     let project = async {
         let call = call?;
         rules::settings(&call).await.map(|_| call.project().name.clone())
@@ -150,8 +160,8 @@ async fn doctor(session: &Session) -> Result {
     let unguarded = gate_off
         .first()
         .map(|off| Failure::new("gate_off", format!("The commit gate is off in {}.", off.worktree), off.fix.clone()));
-    session.show(&Checkup { store, project: project.clone().ok(), gate_off }, describe)?;
-    failure.or(project.err()).or(unguarded).map_or(Ok(()), Err)
+    session.show(&Checkup { store, project: project.clone().ok(), gate_off, client_gaps }, describe)?;
+    failure.or(project.err()).or(unguarded).or(unusable).map_or(Ok(()), Err)
 }
 
 fn install(session: &Session, staged: &Staged, salvaged: Option<Salvaged>, done: &str) -> Result {

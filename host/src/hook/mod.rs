@@ -2,6 +2,7 @@
 
 mod identity;
 mod input;
+mod wake;
 
 use std::fs;
 use std::sync::Arc;
@@ -14,14 +15,17 @@ use docket_engine::service::open_work::{self, Work};
 use docket_engine::service::{Docket, Request};
 pub use identity::callers;
 pub use input::Input;
+pub use wake::wake;
 
-use crate::setup::Client;
+use crate::setup::{self, Client};
 
 /// The work of one identity, which may be at home in more than one project.
-async fn gather(docket: &Arc<Docket>, callers: &[Caller], with_waiting: bool) -> Result<Vec<Work>> {
+async fn gather(docket: &Arc<Docket>, callers: &[Caller], client: Client, with_waiting: bool) -> Result<Vec<Work>> {
     let (mut all, mut projects) = (vec![], vec![]);
     for caller in callers {
-        let call = Request::new(docket.clone(), caller.clone()).enter().await?;
+        let mut request = Request::new(docket.clone(), caller.clone());
+        request.reviewer_in = Some(setup::reviewer_for(Some(client.name())));
+        let call = request.enter().await?;
         if !projects.contains(&call.project().key) {
             projects.push(call.project().key);
             all.extend(open_work::of(&call, with_waiting)?);
@@ -38,8 +42,8 @@ fn list(opening: &str, all: &[Work], closing: &str) -> String {
 }
 
 /// The caller's open work, if it has any.
-pub async fn start(docket: &Arc<Docket>, callers: &[Caller]) -> Result<Option<String>> {
-    let all = gather(docket, callers, true).await?;
+pub async fn start(docket: &Arc<Docket>, callers: &[Caller], client: Client) -> Result<Option<String>> {
+    let all = gather(docket, callers, client, true).await?;
     let closing = "Go on with this rather than starting it again. The docket tool inbox has the details.";
     Ok((!all.is_empty()).then(|| list("You have open work in Docket:", &all, closing)))
 }
@@ -55,7 +59,7 @@ fn count_reminder(home: &Home, of_whom: &str, state: &str) -> Result<u32> {
 
 /// Why the caller should not end its turn yet, if there is a reason.
 pub async fn stop(docket: &Arc<Docket>, callers: &[Caller], client: Client, input: &Input) -> Result<Option<String>> {
-    let mut all = gather(docket, callers, false).await?;
+    let mut all = gather(docket, callers, client, false).await?;
     all.retain(|work| work.holds_back);
     let Some(caller) = callers.first().filter(|_| !all.is_empty()) else { return Ok(None) };
     // A client's word that the turn is no continuation can be missing or wrong, so this is counted too.
@@ -66,6 +70,7 @@ pub async fn stop(docket: &Arc<Docket>, callers: &[Caller], client: Client, inpu
     if count.map_or(input.is_continuation != Some(false), |count| count > allowed) {
         return Ok(None);
     }
+    wake::note_told(&docket.home, input, &all);
     let closing = "Use the docket tools. If you cannot go on with one, release or park it, or tell the user why.";
     Ok(Some(list("Before you stop, Docket has this for you:", &all, closing)))
 }

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use docket_engine::base::digest;
 use docket_engine::base::text::BYTE_ORDER_MARK;
 
-use super::json::{Hook, Server};
+use super::json::{Hook, Server, Setting};
 use super::section::Section;
 use super::toml;
 
@@ -14,6 +15,8 @@ pub type Edited = Result<String, String>;
 pub enum Edit {
     Server(Server),
     TomlServer,
+    TomlApproval,
+    Setting(Setting),
     Hook(Hook),
     Section(Section),
     /// A file that is init's alone.
@@ -33,6 +36,13 @@ pub struct Piece {
     pub want: Want,
 }
 
+/// The subagents that earlier releases wrote. A clone has no record that would tell them from the user's own.
+const RELEASED: [&str; 3] = ["45186b9eb01fef75", "2968b99045e90dc0", "4bfe4dda4df14870"];
+
+fn is_released(text: &str) -> bool {
+    RELEASED.contains(&digest::short(text).as_str())
+}
+
 /// Lets `change` see plain text, and keeps the file's byte order mark and line ends.
 fn in_style_of(text: &str, change: impl FnOnce(&str) -> Edited) -> Edited {
     let body = text.trim_start_matches(BYTE_ORDER_MARK);
@@ -47,9 +57,11 @@ impl Edit {
         in_style_of(text, |text| match self {
             Self::Server(server) => server.add(text),
             Self::TomlServer => toml::add(text),
+            Self::TomlApproval => toml::add_approval(text),
+            Self::Setting(setting) => setting.add(text),
             Self::Hook(hook) => hook.add(text),
             Self::Section(section) => section.add(text),
-            Self::Whole(whole) => Ok(if text.is_empty() { whole } else { text }.into()),
+            Self::Whole(whole) => Ok(if text.is_empty() || is_released(text) { whole } else { text }.into()),
         })
     }
 
@@ -59,9 +71,11 @@ impl Edit {
         in_style_of(text, |text| match self {
             Self::Server(server) => server.strip(text, original),
             Self::TomlServer => toml::strip(text, original),
+            Self::TomlApproval => toml::strip_approval(text, original),
+            Self::Setting(setting) => setting.strip(text, original),
             Self::Hook(hook) => hook.strip(text, original),
             Self::Section(section) => section.strip(text),
-            Self::Whole(whole) => Ok(if text == whole { "" } else { text }.into()),
+            Self::Whole(whole) => Ok(if text == whole || is_released(text) { "" } else { text }.into()),
         })
     }
 
@@ -72,7 +86,7 @@ impl Edit {
             Self::Server(server) => server.is_customised(text),
             Self::TomlServer => toml::is_customised(text),
             Self::Whole(whole) => !text.is_empty() && !whole.is_empty() && text.lines().ne(whole.lines()),
-            Self::Hook(_) | Self::Section(_) => false,
+            Self::TomlApproval | Self::Setting(_) | Self::Hook(_) | Self::Section(_) => false,
         }
     }
 }

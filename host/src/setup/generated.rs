@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use docket_engine::base::failure::Result;
-use docket_engine::repo::Git;
+use docket_engine::repo::{DELETED, Git};
 
 use super::{Plan, Site};
 
@@ -18,11 +18,24 @@ pub async fn generated_blobs(site: &Site, plan: &mut Plan) -> Result<Vec<(String
     let mut blobs = vec![];
     for file in plan.files.iter_mut().filter(|_| site.place.repository.is_some()) {
         let inside = file.path.strip_prefix(&site.root).ok().filter(|inside| !inside.starts_with(".git"));
-        let (Some(inside), Some(record)) = (inside, &mut file.record) else { continue };
+        let Some(inside) = inside else { continue };
         let path = inside.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/");
+        let lookup = Git::at(&site.root).args(["rev-parse", "--verify", "--quiet", &format!("HEAD:{path}")]);
+        let committed = lookup.also_accepting(1).text().await?;
+        let Some(record) = &mut file.record else {
+            // Init has only taken its own part out.
+            if let Some(old) = file.old.as_ref().filter(|_| file.old != file.new)
+                && blob_id(&site.root, &path, old).await? == committed
+            {
+                let id = match &file.new {
+                    Some(new) => blob_id(&site.root, &path, new).await?,
+                    None => format!("{DELETED}{committed}"),
+                };
+                blobs.push((path, id));
+            }
+            continue;
+        };
         if !record.is_generated {
-            let lookup = Git::at(&site.root).args(["rev-parse", "--verify", "--quiet", &format!("HEAD:{path}")]);
-            let committed = lookup.also_accepting(1).text().await?;
             record.is_generated = match &file.old {
                 Some(old) => blob_id(&site.root, &path, old).await? == committed,
                 None => committed.is_empty(),

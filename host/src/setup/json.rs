@@ -9,6 +9,8 @@ use super::edit::Edited;
 
 const NAME: &str = "docket";
 const HOOKS: &str = "hooks";
+/// Gemini CLI's permission, which sits in the server's entry.
+pub const TRUST: &str = "trust";
 
 /// No looser than the clients, which would ignore a file that init had called good.
 const SYNTAX: ParseOptions = ParseOptions {
@@ -104,8 +106,61 @@ impl Server {
     }
 
     pub fn is_customised(&self, text: &str) -> bool {
-        value_of(text)[self.table].get(NAME).is_some_and(|entry| *entry != self.entry)
+        let mut entry = value_of(text)[self.table][NAME].clone();
+        entry.as_object_mut().map(|entry| entry.remove(TRUST));
+        !entry.is_null() && entry != self.entry
     }
+}
+
+/// A value under nested keys. A list stands for its items, which join those that are there.
+pub struct Setting {
+    pub keys: &'static [&'static str],
+    pub value: Value,
+}
+
+impl Setting {
+    pub fn add(&self, text: &str) -> Edited {
+        change(text, |top| {
+            let Some((name, outer)) = self.keys.split_last() else { return Ok(()) };
+            let holder = outer.iter().try_fold(top.clone(), |object, key| table(&object, key))?;
+            let found = value_or(&holder, name, node(&self.value));
+            let Some(items) = self.value.as_array() else { return Ok(()) };
+            let list = found.and_then(|list| list.as_array()).ok_or_else(|| format!("\"{name}\" is not a list"))?;
+            let present = list.to_serde_value().unwrap_or_default();
+            items.iter().filter(|item| !has_item(&present, item)).for_each(|item| drop(list.append(node(item))));
+            Ok(())
+        })
+    }
+
+    /// True if there was something to remove.
+    fn remove_from(&self, object: &CstObject, keys: &[&str], before: &Value) -> bool {
+        let Some((name, inner)) = keys.split_first() else { return false };
+        let Some(found) = property(object, name) else { return false };
+        let was_there = if !inner.is_empty() {
+            found.object_value().is_some_and(|object| self.remove_from(&object, inner, &before[name]))
+        } else if let Some(list) = found.array_value() {
+            let is_ours = |item: Value| has_item(&self.value, &item) && !has_item(&before[name], &item);
+            let ours = list.elements().into_iter().filter(|item| item.to_serde_value().is_some_and(is_ours));
+            ours.map(CstNode::remove).count() > 0
+        } else {
+            let is_ours = before[name].is_null() && found.to_serde_value().as_ref() == Some(&self.value);
+            is_ours.then(|| found.remove()).is_some()
+        };
+        if was_there {
+            prune(object, name, before);
+        }
+        was_there
+    }
+
+    pub fn strip(&self, text: &str, original: Option<&str>) -> Edited {
+        take_out(text, original, |top, before| {
+            self.remove_from(top, self.keys, before);
+        })
+    }
+}
+
+fn has_item(list: &Value, item: &Value) -> bool {
+    list.as_array().is_some_and(|list| list.contains(item))
 }
 
 pub struct Hook {

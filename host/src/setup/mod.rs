@@ -1,5 +1,7 @@
 //! `docket init` and its undoing. Every file is read and parsed before any is written.
 
+mod checkup;
+mod chosen;
 mod clients;
 mod edit;
 mod generated;
@@ -9,11 +11,14 @@ mod json;
 mod plan;
 mod record;
 mod section;
+mod sparse;
 mod toml;
 mod wording;
 
 use std::path::{Path, PathBuf};
 
+pub use checkup::{Gap, gaps};
+pub use chosen::reviewer_for;
 pub use clients::{Client, Reviewer, find_program};
 use docket_engine::base::failure::Result;
 use docket_engine::base::home::Home;
@@ -32,6 +37,7 @@ pub struct Choices {
     pub reviewer: Reviewer,
     pub git_hooks: bool,
     pub client_hooks: bool,
+    pub allows_tools: bool,
 }
 
 /// The directory that is set up.
@@ -57,7 +63,28 @@ impl Site {
 
     /// Who reviews, if init has been run here or where this was cloned from.
     pub fn earlier_reviewer(&self) -> Option<Reviewer> {
-        clients::instruction_files().find_map(|path| wording::reviewer_in(&self.glance(path)))
+        let named = clients::instruction_files().filter_map(|path| wording::reviewer_in(&self.glance(path)));
+        // A client that can have no subagent is told of a window instead.
+        named.min_by_key(|reviewer| *reviewer != Reviewer::Subagent)
+    }
+
+    /// The earlier choice, unless it was only what the clients of that time allowed.
+    pub fn usual_reviewer(&self, clients: &[Client]) -> Reviewer {
+        let had_choice = Client::configured(self).iter().any(|client| client.has_subagent());
+        match self.earlier_reviewer() {
+            Some(Reviewer::Window) if had_choice => Reviewer::Window,
+            Some(Reviewer::Subagent) if had_choice => Reviewer::Subagent,
+            Some(earlier @ (Reviewer::Runner | Reviewer::Human)) => earlier,
+            _ if clients.iter().any(|client| client.has_subagent()) => Reviewer::Subagent,
+            _ => Reviewer::Window,
+        }
+    }
+
+    /// The section for one file. Where it has readers of both kinds, it speaks of the subagent.
+    fn section(&self, path: &str, clients: &[Client], chosen: Reviewer) -> Edit {
+        let readers = clients.iter().filter(|client| client.instructions(self) == path);
+        let reviewer = readers.map(|client| client.reviewer(chosen)).min_by_key(|reviewer| *reviewer != chosen);
+        Edit::Section(wording::instructions(reviewer.unwrap_or(chosen)))
     }
 
     /// All that init can put in the tree. With no choices, all of it is to go.
@@ -75,6 +102,14 @@ impl Site {
             for hook in client.hooks() {
                 add(hook, want(chosen(client).is_some_and(|choices| choices.client_hooks)));
             }
+            for permission in client.permissions() {
+                add(permission, want(chosen(client).is_some_and(|choices| choices.allows_tools)));
+            }
+            if let Some((path, edit)) = client.retired() {
+                // An entry of the user's own stays, and no server goes before its successor comes.
+                let is_needed = edit.is_customised(&self.glance(path)) || chosen(client).is_none();
+                add((path, edit), if client == Client::Vscode && is_needed { want(false) } else { Want::Gone });
+            }
             if let Some(subagent) = client.subagent() {
                 let is_replaced = choices.is_some_and(|choices| choices.reviewer != Reviewer::Subagent);
                 add(subagent, if is_replaced { Want::Gone } else { want(chosen(client).is_some()) });
@@ -82,10 +117,12 @@ impl Site {
         }
         let read: Vec<_> =
             choices.iter().flat_map(|choices| &choices.clients).map(|client| client.instructions(self)).collect();
-        let section = wording::instructions(choices.map_or(Reviewer::Window, |choices| choices.reviewer));
+        let reviewer = choices.map_or(Reviewer::Window, |choices| choices.reviewer);
+        let mut everyone = Client::configured(self);
+        everyone.extend(choices.iter().flat_map(|choices| &choices.clients));
         for path in clients::instruction_files() {
             let is_wanted = read.contains(&path) || wording::reviewer_in(&self.glance(path)).is_some();
-            add((path, Edit::Section(section.clone())), want(is_wanted));
+            add((path, self.section(path, &everyone, reviewer)), want(is_wanted));
         }
         pieces
     }
@@ -99,6 +136,7 @@ impl Site {
             pieces.insert(0, Piece { path: self.root.join(CONFIG), edit, want: Want::There });
         }
         plan.edit_tree(self, pieces)?;
+        plan.warnings.extend(checkup::unsafe_subagent(self, &plan));
         if choices.git_hooks {
             git_hooks::install(self, &mut plan).await?;
         }

@@ -1,11 +1,13 @@
 //! The server's entry in Codex's TOML.
 
-use toml_edit::{Array, DocumentMut, Item, Table, value};
+use toml_edit::{Array, DocumentMut, Item, Table, TableLike, value};
 
 use super::edit::Edited;
 
 const TABLE: &str = "mcp_servers";
 const NAME: &str = "docket";
+const APPROVAL: &str = "default_tools_approval_mode";
+const APPROVE: &str = "approve";
 
 fn parse(text: &str) -> Result<DocumentMut, String> {
     text.parse().map_err(|error: toml_edit::TomlError| {
@@ -52,7 +54,29 @@ pub fn strip(text: &str, original: Option<&str>) -> Edited {
     Ok(format!("{document}{}", above.unwrap_or_default()))
 }
 
+/// Changes the server's entry, if there is one. `work` says whether it did.
+fn change_entry(text: &str, work: impl FnOnce(&mut dyn TableLike) -> bool) -> Edited {
+    let mut document = parse(text)?;
+    let servers = document.get_mut(TABLE).and_then(Item::as_table_like_mut);
+    let entry = servers.and_then(|servers| servers.get_mut(NAME)?.as_table_like_mut());
+    Ok(if entry.is_some_and(work) { document.to_string() } else { text.into() })
+}
+
+pub fn add_approval(text: &str) -> Edited {
+    change_entry(text, |entry| !entry.contains_key(APPROVAL) && entry.insert(APPROVAL, value(APPROVE)).is_none())
+}
+
+pub fn strip_approval(text: &str, original: Option<&str>) -> Edited {
+    let is_users = original.and_then(entry_in).is_some_and(|entry| entry.get(APPROVAL).is_some());
+    change_entry(text, |entry| {
+        !is_users && entry.get(APPROVAL).and_then(Item::as_str) == Some(APPROVE) && entry.remove(APPROVAL).is_some()
+    })
+}
+
 pub fn is_customised(text: &str) -> bool {
-    let spelled = |table: Table| table.to_string().replace(char::is_whitespace, "");
+    let spelled = |mut table: Table| {
+        table.remove(APPROVAL);
+        table.to_string().replace(char::is_whitespace, "")
+    };
     entry_in(text).is_some_and(|found| found.into_table().map(spelled).ok() != Some(spelled(entry())))
 }

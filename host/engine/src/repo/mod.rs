@@ -16,3 +16,6 @@ pub(crate) use capture::{Captured, OUTSIDE_PATHS, capture};
 pub use git::Git;
 pub(crate) use git::INHERITED;
 pub(crate) use trial::{Tried, keep_base, try_against_base, try_in_tree};
+
+/// Before the id of a generated blob, it says that init took that file away.
+pub const DELETED: char = '-';

@@ -111,6 +111,14 @@ impl<'a> Candidates<'a> {
         }
         for area in self.areas {
             for id in self.view.generated(area.project, path)? {
+                if let Some(id) = id.strip_prefix(crate::repo::DELETED) {
+                    let before = Some(File { mode: REGULAR, id: id.into() });
+                    steps.push((
+                        0,
+                        Step::new(Ground::Generated, path, path, Edit::Swap { before, after: None, patch: None }),
+                    ));
+                    continue;
+                }
                 let write =
                     |mode_if_new| Step::new(Ground::Generated, path, path, Edit::Write { id: id.clone(), mode_if_new });
                 steps.extend([REGULAR, EXECUTABLE].map(|mode| (0, write(mode))));

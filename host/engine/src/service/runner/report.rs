@@ -63,9 +63,10 @@ pub fn agents(view: &View) -> Result<Vec<Agent>> {
 fn describe(home: &Home, view: &View) -> Result<Overview> {
     let project = |key| view.project(key).map(|project| project.map(|project| project.name));
     let describe_runner = |runner: Runner| {
+        let directory = view.project(runner.project)?.and_then(|project| project.directory);
         Ok(ShownRunner {
             project: project(runner.project)?,
-            command: command::argv(&runner, &command::program()),
+            command: command::argv(&runner, &command::program(), home, directory.as_deref()),
             retry_at: (runner.pause_left() > 0).then(|| clock::iso(runner.retry_at)),
             role: runner.role,
             preset: runner.preset,
