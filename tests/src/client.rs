@@ -15,6 +15,8 @@ pub const LATEST_REVISION: &str = "2026-07-28";
 pub struct Client {
     transport: Transport,
     revision: String,
+    name: String,
+    meta: Value,
     headers: Vec<(String, String)>,
     capabilities: Value,
     last_id: u64,
@@ -43,6 +45,8 @@ impl Client {
         Self {
             transport,
             revision: SESSION_REVISION.to_owned(),
+            name: "docket-tests".into(),
+            meta: json!({}),
             headers: Vec::new(),
             capabilities: json!({}),
             last_id: 0,
@@ -52,6 +56,18 @@ impl Client {
 
     pub fn revision(mut self, revision: &str) -> Self {
         self.revision = revision.to_owned();
+        self
+    }
+
+    /// The name that it gives for itself.
+    pub fn named(mut self, name: &str) -> Self {
+        self.name = name.to_owned();
+        self
+    }
+
+    /// What its requests carry in `_meta` from now on.
+    pub fn telling(&mut self, meta: Value) -> &mut Self {
+        self.meta = meta;
         self
     }
 
@@ -81,8 +97,7 @@ impl Client {
     /// Shakes hands and returns the server's side of it.
     #[track_caller]
     pub fn initialize(&mut self) -> Value {
-        let params =
-            json!({"protocolVersion": self.revision, "capabilities": self.capabilities, "clientInfo": client_info()});
+        let params = json!({"protocolVersion": self.revision, "capabilities": self.capabilities, "clientInfo": client_info(&self.name)});
         let result = self.result("initialize", params);
         self.notify("notifications/initialized", json!({})).unwrap();
         result
@@ -117,10 +132,11 @@ impl Client {
         if self.revision == LATEST_REVISION {
             params["_meta"] = json!({
                 "io.modelcontextprotocol/protocolVersion": LATEST_REVISION,
-                "io.modelcontextprotocol/clientInfo": client_info(),
+                "io.modelcontextprotocol/clientInfo": client_info(&self.name),
                 "io.modelcontextprotocol/clientCapabilities": self.capabilities,
             });
         }
+        self.meta.as_object().into_iter().flatten().for_each(|(name, value)| params["_meta"][name] = value.clone());
         let mut message = json!({"jsonrpc": "2.0", "id": self.last_id, "method": method});
         message["params"] = params;
         self.write(&message)?;
@@ -252,6 +268,6 @@ impl Client {
     }
 }
 
-fn client_info() -> Value {
-    json!({"name": "docket-tests", "version": env!("CARGO_PKG_VERSION")})
+fn client_info(name: &str) -> Value {
+    json!({"name": name, "version": env!("CARGO_PKG_VERSION")})
 }

@@ -8,6 +8,7 @@ mod claims;
 mod cli;
 mod clocks;
 mod contract;
+mod conversations;
 mod corners;
 mod dashboard;
 mod demo;

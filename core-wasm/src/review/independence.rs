@@ -17,12 +17,24 @@ pub fn same(independence: Independence, one: &Party, other: &Party) -> bool {
     }
 }
 
+/// A subagent's id is its parent's seat, a slash, and its own part.
+fn parent_of(party: &Party) -> Option<Party> {
+    let (parent, _) = party.id.split_once('/').filter(|_| party.id.starts_with("seat:"))?;
+    Some(Party { id: parent.into(), ..party.clone() })
+}
+
 /// Refuses `judge` if it wrote the change.
 pub fn check(change: &Change, review: &Review, judge: &Party) -> Ruling {
     let independence = change.settings.independence;
     let actor = change.actor();
-    let was_the_caller =
-        |author: &Involvement| independence == Independence::Connection && actor.was(&author.party, author.at);
+    // Or an author could have a subagent propose its change, and approve that.
+    let worked_for_the_caller = |author: &Involvement| {
+        parent_of(&author.party).is_some_and(|parent| parent.id == judge.id || actor.was(&parent, author.at))
+    };
+    let was_the_caller = |author: &Involvement| {
+        independence == Independence::Connection
+            && (actor.was(&author.party, author.at) || worked_for_the_caller(author))
+    };
     let wrote = |author: &&Involvement| same(independence, &author.party, judge) || was_the_caller(author);
     let Some(author) = review.body.authors.iter().find(wrote) else { return Ok(()) };
     let way_out = if actor.role == crate::access::HUMAN {

@@ -14,14 +14,14 @@ use docket_engine::service::runner::REVIEWER;
 use super::Input;
 use crate::setup::Client;
 
-/// The one seat that ranks lowest.
-fn best<'a, K: Ord>(seats: &[&'a FoundSeat], rank: impl Fn(&FoundSeat) -> K) -> Option<&'a FoundSeat> {
-    let lowest = seats.iter().map(|seat| rank(seat)).min()?;
-    let mut equals = seats.iter().copied().filter(|seat| rank(seat) == lowest);
-    equals.next().filter(|_| equals.next().is_none())
+/// The seats that rank lowest.
+fn best<K: Ord>(seats: &[&FoundSeat], rank: impl Fn(&FoundSeat) -> K) -> Vec<FoundSeat> {
+    let lowest = seats.iter().map(|seat| rank(seat)).min();
+    seats.iter().copied().filter(|seat| Some(rank(seat)) == lowest).cloned().collect()
 }
 
-fn find_seat(docket: &Docket, client: Option<Client>, agent: Option<&str>, input: &Input) -> Result<Option<FoundSeat>> {
+/// The seats that fit this hook best, and equally well.
+fn find_seats(docket: &Docket, client: Option<Client>, agent: Option<&str>, input: &Input) -> Result<Vec<FoundSeat>> {
     let lineage = platform::lineage(std::process::id());
     let ancestors: Vec<_> = platform::parent_process().into_iter().chain(lineage.iter().copied()).collect();
     let worktrees: Vec<_> = input.directories.iter().map(|path| worktree_of(path).unwrap_or(path.clone())).collect();
@@ -29,19 +29,25 @@ fn find_seat(docket: &Docket, client: Option<Client>, agent: Option<&str>, input
         let is_other_clients = client.zip(Client::recognise(&holder.client)).is_some_and(|(own, its)| own != its);
         let is_near = worktrees.contains(&holder.worktree)
             || holder.parent.is_some_and(|parent| ancestors.contains(&parent))
-            || (holder.conversation.is_some() && holder.conversation == input.conversation);
+            || input.conversation.as_deref().is_some_and(|id| holder.has_conversation(id));
         is_near && !is_other_clients && agent.is_none_or(|agent| holder.agent.as_deref() == Some(agent))
     })?;
 
     let place =
         |seat: &FoundSeat| worktrees.iter().position(|path| *path == seat.holder.worktree).unwrap_or(usize::MAX);
     let distance = |seat: &FoundSeat| ancestors.iter().position(|pid| Some(*pid) == seat.holder.parent);
-    let is_same_conversation =
-        |seat: &FoundSeat| Some(seat.holder.conversation.as_ref()? == input.conversation.as_ref()?);
+    let is_same_conversation = |seat: &FoundSeat| {
+        let is_its = seat.is_of(&docket.home, input.conversation.as_ref()?);
+        (is_its || seat.holder.conversation.is_some()).then_some(is_its)
+    };
     // A reviewer subagent shares its parent's conversation and process, but not its hooks.
     let rank = |seat: &FoundSeat| (distance(seat).unwrap_or(usize::MAX), seat.holder.role == REVIEWER, place(seat));
     // A conversation's id changes when it is cleared, so another id counts against a seat only in a new process.
-    let is_strangers = |seat: &FoundSeat| input.is_new_process && is_same_conversation(seat) == Some(false);
+    // A thread's seat is told of each clearing.
+    let is_strangers = |seat: &FoundSeat| {
+        (input.is_new_process || (seat.holder.is_thread && !input.is_cleared))
+            && is_same_conversation(seat) == Some(false)
+    };
     let is_here = |seat: &FoundSeat| place(seat) != usize::MAX;
     let those = |is_live: bool, test: &dyn Fn(&FoundSeat) -> bool| -> Vec<_> {
         all.iter().filter(|seat| seat.is_live == is_live && test(seat)).collect()
@@ -54,17 +60,18 @@ fn find_seat(docket: &Docket, client: Option<Client>, agent: Option<&str>, input
     ]
     .into_iter();
     if let Some(seats) = found.find(|seats| !seats.is_empty()) {
-        return Ok(best(&seats, rank).cloned());
+        return Ok(best(&seats, rank));
     }
     // Where descent is known, a live seat that a new process did not start is another window's.
     let live =
         those(true, &|seat| is_here(seat) && !is_strangers(seat) && (!input.is_new_process || lineage.is_empty()));
     if !live.is_empty() {
-        return Ok(best(&live, place).cloned());
+        return Ok(best(&live, place));
     }
     // A new server takes the first free seat of its row.
     let turn = |seat: &FoundSeat| if input.is_new_process { seat.number } else { 0 };
-    Ok(best(&those(false, &is_here), |seat| (seat.holder.role == REVIEWER, place(seat), turn(seat))).cloned())
+    let dead = those(false, &|seat| is_here(seat) && (input.is_new_process || !is_strangers(seat)));
+    Ok(best(&dead, |seat| (seat.holder.role == REVIEWER, place(seat), turn(seat))))
 }
 
 /// The agent behind this hook, once for each directory that it may have work in. `own` is who this process is.
@@ -79,7 +86,11 @@ pub fn callers(
         Identity::Token(token) if token.role != HUMAN => Some(token.clone()),
         _ => None,
     };
-    let seat = if own_token.is_some() { None } else { find_seat(docket, client, agent, input)? };
+    let mut seats = if own_token.is_some() { vec![] } else { find_seats(docket, client, agent, input)? };
+    if let Some(conversation) = input.conversation.as_deref().filter(|_| input.is_cleared) {
+        FoundSeat::note_clearing(&docket.home, &seats, conversation)?;
+    }
+    let seat = seats.pop().filter(|_| seats.is_empty());
     let holder = seat.as_ref().map(|seat| &seat.holder);
     let seats_token = holder.and_then(|holder| holder.token.as_ref()).map(|hash| docket.token_by_hash(hash));
     let token = own_token.or(seats_token.transpose()?.filter(|token| token.role != HUMAN));

@@ -3,8 +3,10 @@
 use std::io::{BufRead, IsTerminal};
 use std::path::PathBuf;
 
+use docket_engine::base::failure::Result;
+use docket_engine::base::home::Home;
 use docket_engine::base::text::BYTE_ORDER_MARK;
-use docket_engine::service::projects::{hints, parse_directory};
+use docket_engine::service::projects::{CallNote, hints, parse_directory};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -18,6 +20,12 @@ pub struct Input {
     pub was_cut_short: bool,
     /// The client has just begun, so its server may have no seat yet.
     pub is_new_process: bool,
+    /// The conversation has just taken the place of another in its window.
+    pub is_cleared: bool,
+    /// The id of the tool call that is about to be made.
+    call: Option<String>,
+    /// The tool that permission is asked for, as `server/tool`.
+    pub tool: Option<String>,
 }
 
 /// One value, without waiting for the end of the input, which some clients never close.
@@ -31,6 +39,12 @@ fn first_value() -> Option<Value> {
 }
 
 impl Input {
+    /// Tells the server where the coming call is made from.
+    pub fn pass_on(&self, home: &Home) -> Result {
+        let (Some(call), Some(directory)) = (&self.call, self.directories.first()) else { return Ok(()) };
+        CallNote { directory: directory.clone(), conversation: self.conversation.clone() }.leave(home, call)
+    }
+
     pub fn read() -> Self {
         let told = first_value().unwrap_or_default();
         let text = |name: &str| told[name].as_str().filter(|text| !text.is_empty());
@@ -43,9 +57,12 @@ impl Input {
         Self {
             conversation: ["session_id", "sessionId", "conversation_id"].into_iter().find_map(text).map(String::from),
             directories,
+            tool: text("toolName").map(String::from),
             is_continuation: told["stop_hook_active"].as_bool().or(told["loop_count"].as_u64().map(|count| count > 0)),
             was_cut_short: matches!(text("status"), Some("aborted" | "error")),
             is_new_process: matches!(text("source"), Some("startup" | "resume" | "fork")),
+            is_cleared: text("source") == Some("clear"),
+            call: text("tool_use_id").map(String::from),
         }
     }
 }

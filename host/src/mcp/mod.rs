@@ -5,6 +5,7 @@ pub mod http;
 mod pipes;
 mod refusal;
 pub mod stdio;
+mod told;
 pub mod workflow;
 
 use std::sync::{Arc, LazyLock};
@@ -31,7 +32,9 @@ takes project, a name or an absolute path.";
 
 #[allow(deprecated)]
 static INFO: LazyLock<ServerConfig> = LazyLock::new(|| {
-    ServerConfig::new(ServerCapabilities::builder().enable_logging().enable_prompts().enable_tools().build())
+    let mut capabilities = ServerCapabilities::builder().enable_logging().enable_prompts().enable_tools().build();
+    capabilities.experimental = Some([(told::CODEX_SANDBOX.into(), Default::default())].into());
+    ServerConfig::new(capabilities)
         .with_server_info(Implementation::new("docket", env!("CARGO_PKG_VERSION")))
         .with_instructions(INSTRUCTIONS)
 });

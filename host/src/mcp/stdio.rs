@@ -1,22 +1,27 @@
 //! `docket stdio`: MCP on standard input and output, for one client.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use docket_engine::base::failure::{Failure, Result};
+use docket_engine::base::{platform, sqlite};
 use docket_engine::model::HUMAN;
 use docket_engine::service::Docket;
-use docket_engine::service::identity::{Caller, Identity, Origin, Seat, SeatHolder, WorkingDirectory, token};
-use docket_engine::service::projects::{hints, parse_directory};
+use docket_engine::service::identity::{
+    Caller, FoundSeat, Identity, Origin, Seat, SeatHolder, Thread, Threads, WorkingDirectory, token,
+};
+use docket_engine::service::projects::{CallNote, hints, parse_directory, worktree_of};
 use docket_engine::service::request_budget::Share;
+use docket_engine::service::runner::REVIEWER;
 use parking_lot::Mutex;
 use rmcp::ServiceExt;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 use super::pipes::Pipes;
-use super::{Context, Handler, Transport, is_stateless_revision};
+use super::{Context, Handler, Transport, is_stateless_revision, told};
+use crate::setup::Client;
 use crate::tools::{Connection, ToolSets};
 
 const ROOTS_PATIENCE: Duration = Duration::from_secs(2);
@@ -35,28 +40,82 @@ struct StdioTransport {
     origin: Origin,
     started_in: Option<PathBuf>,
     directory: Arc<Mutex<Option<PathBuf>>>,
-    seat: OnceCell<Arc<Seat>>,
+    /// For the calls that name no thread.
+    seat: OnceCell<(Arc<Seat>, SeatHolder)>,
+    threads: Arc<Threads>,
     asked_for_roots: OnceCell<()>,
 }
 
+fn worktree_or_self(directory: &Path) -> PathBuf {
+    worktree_of(directory).unwrap_or(directory.into())
+}
+
+/// Once it has reloaded its servers, Gemini CLI gives the parent those of its subagents too.
+fn reachable_from(docket: &Docket, own: &SeatHolder) -> Result<Vec<String>> {
+    if own.role != REVIEWER || Client::recognise(&own.client) != Some(Client::Gemini) {
+        return Ok(vec![]);
+    }
+    let parents = Seat::sight(&docket.home, |other| other.role != REVIEWER && other.has_parent_of(own))?;
+    let is_reloaded = parents.iter().any(|parent| parent.holder.is_reloaded);
+    Ok(parents.iter().filter(|_| is_reloaded).map(FoundSeat::id).collect())
+}
+
 impl StdioTransport {
-    async fn seat(&self, client: &str) -> Result<Arc<Seat>> {
+    async fn first_seat(&self, client: &str) -> Result<&(Arc<Seat>, SeatHolder)> {
         let take = || async {
-            let (docket, directory) = (self.docket.clone(), self.started_in.clone().unwrap_or_default());
+            let (directory, parent) = (self.started_in.clone().unwrap_or_default(), platform::parent_process());
             let holder = SeatHolder {
                 client: client.into(),
                 role: self.options.role.clone(),
-                worktree: docket_engine::service::projects::worktree_of(&directory).unwrap_or(directory.clone()),
+                worktree: worktree_or_self(&directory),
                 directory,
                 conversation: hints::conversation(),
-                parent: docket_engine::base::platform::parent_process(),
+                parent,
+                parents_birth: parent.and_then(platform::birth_of),
                 pin: self.options.pin.clone(),
                 agent: self.options.agent.clone(),
                 token: self.secret.as_deref().map(token::hash),
+                ..SeatHolder::default()
             };
-            tokio::task::spawn_blocking(move || docket.take_seat(holder).map(Arc::new)).await?
+            let (docket, threads) = (self.docket.clone(), self.threads.clone());
+            tokio::task::spawn_blocking(move || Ok((threads.take_first(&docket, holder.clone())?, holder))).await?
         };
-        self.seat.get_or_try_init(take).await.cloned()
+        self.seat.get_or_try_init(take).await
+    }
+
+    async fn seat(&self, client: &str, context: &Context, note: Option<&CallNote>) -> Result<Arc<Seat>> {
+        let (first, holder) = self.first_seat(client).await?;
+        if let Some(thread) = told::thread(context) {
+            let (docket, threads, holder) = (self.docket.clone(), self.threads.clone(), holder.clone());
+            let directory = told::directory(context).unwrap_or(holder.directory.clone());
+            let there = move || SeatHolder { worktree: worktree_or_self(&directory), directory, ..holder };
+            return tokio::task::spawn_blocking(move || threads.seat_of(&docket, &thread, there)).await?;
+        }
+        let mut others = reachable_from(&self.docket, holder)?;
+        // A window can resume another conversation and keep its server.
+        if let Some(now) = note.and_then(|note| note.conversation.as_deref()) {
+            let earlier = Seat::ids_of(&self.docket.home, now, holder);
+            if !earlier.contains(&first.id) {
+                others.extend(earlier);
+            }
+        }
+        Ok(if others.is_empty() { first.clone() } else { Arc::new(first.answering_for(others)) })
+    }
+
+    fn directory(&self, context: &Context, thread: Option<&Thread>, note: Option<&CallNote>) -> WorkingDirectory {
+        let current = self.directory.lock().clone();
+        if thread.is_some() {
+            return self.threads.directory(thread, told::directory(context).or(current));
+        }
+        let Some(start) = &self.started_in else { return WorkingDirectory::Process(self.directory.clone()) };
+        if let Some(entered) = note.and_then(|note| hints::in_other_worktree(start, &note.directory)) {
+            return self.threads.directory(None, Some(entered));
+        }
+        let is_unheard = note.is_none() && told::call(context).is_some() && current == self.started_in;
+        if is_unheard && hints::has_clients_worktrees(start) {
+            return WorkingDirectory::Doubtful(self.directory.clone());
+        }
+        WorkingDirectory::Process(self.directory.clone())
     }
 
     /// Roots are deprecated, but for some clients they are the only word on where they work.
@@ -80,12 +139,15 @@ impl StdioTransport {
 impl Transport for StdioTransport {
     /// A seat is taken at the start. Taken later, it could be that of a window that died meanwhile.
     async fn greet(&self, client: &str, _: &Context) {
-        if let Err(failure) = self.seat(client).await {
+        if let Err(failure) = self.first_seat(client).await {
             tracing::warn!("no seat yet: {failure}");
         }
     }
 
     async fn connection(&self, context: &Context) -> Result<Connection> {
+        let client = context.client_info().map(|client| client.name).unwrap_or_default();
+        // From revision 2026-07-28 there is no `initialize`, and hooks find even a named agent by its seat.
+        self.greet(&client, context).await;
         self.asked_for_roots.get_or_init(|| self.follow_roots(context)).await;
         let token = match (self.docket.agents_token(&self.origin).await?, &self.secret) {
             // An agent started from the human's shell inherits the human's token, and is still an agent.
@@ -95,19 +157,17 @@ impl Transport for StdioTransport {
         let Options { agent, role, pin, tools } = &self.options;
         let pin = pin.clone().filter(|_| !token.as_ref().is_some_and(|token| token.is_agents));
         let role = token.as_ref().map_or(role, |token| &token.role).clone();
-        let identity = match (token, agent, self.seat.get()) {
-            (Some(token), ..) => Identity::Token(token),
-            (None, Some(agent), _) => Identity::Agent(agent.clone()),
-            (None, None, Some(seat)) => Identity::Seat(seat.clone()),
-            (None, None, None) => {
-                match self.seat(&context.client_info().map(|client| client.name).unwrap_or_default()).await {
-                    // Reads need no seat, and a write meets the same fault itself.
-                    Err(failure) if docket_engine::base::sqlite::is_unwritable(&failure) => Identity::Unknown,
-                    seat => Identity::Seat(seat?),
-                }
-            }
+        let note = told::call(context).and_then(|call| CallNote::take(&self.docket.home, &call));
+        let identity = match (token, agent) {
+            (Some(token), _) => Identity::Token(token),
+            (None, Some(agent)) => Identity::Agent(agent.clone()),
+            (None, None) => match self.seat(&client, context, note.as_ref()).await {
+                // Reads need no seat, and a write meets the same fault itself.
+                Err(failure) if sqlite::is_unwritable(&failure) => Identity::Unknown,
+                seat => Identity::Seat(seat?),
+            },
         };
-        let directory = WorkingDirectory::Process(self.directory.clone());
+        let directory = self.directory(context, told::thread(context).as_ref(), note.as_ref());
         Ok(Connection { caller: Caller { identity, role, pin, directory, is_hub: false }, tools: *tools })
     }
 
@@ -126,6 +186,7 @@ pub async fn run(docket: Arc<Docket>, options: Options, interrupted: Cancellatio
         directory: Arc::new(Mutex::new(started_in.clone())),
         started_in,
         seat: OnceCell::new(),
+        threads: Arc::default(),
         asked_for_roots: OnceCell::new(),
     };
     let transport = Pipes::new(rmcp::transport::io::stdio_pipes(), docket.stopping.clone());

@@ -93,7 +93,9 @@ impl Request {
             return Ok(Some(worktree.into()));
         }
         let connection = match &self.caller.directory {
-            WorkingDirectory::Process(directory) => return Ok(directory.lock().clone()),
+            WorkingDirectory::Process(directory) | WorkingDirectory::Doubtful(directory) => {
+                return Ok(directory.lock().clone());
+            }
             WorkingDirectory::Store { session } => self.connection(session.as_ref()),
         };
         let Some(connection) = connection else { return Ok(None) };

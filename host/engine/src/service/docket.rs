@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use super::identity::{Activity, Seat, SeatHolder, Seen};
+use super::identity::{Activity, Seen};
 use super::projects::{AskActiveProject, Places};
 use super::waiters::Waiters;
 use crate::base::failure::Result;
@@ -59,11 +59,6 @@ impl Docket {
             seen: Seen::default(),
             stopping: CancellationToken::new(),
         })
-    }
-
-    /// An identity for this process that outlives it. This blocks.
-    pub fn take_seat(&self, holder: SeatHolder) -> Result<Seat> {
-        Seat::take(&self.home, &self.store, holder)
     }
 
     /// Keeps other processes from writing until this one ends.

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::docket::Docket;
 use super::identity::Seat;
+use super::projects::CallNote;
 use super::runner;
 use crate::base::failure::Result;
 use crate::base::home::{DRAFT, Home, remove_if_present, write_atomically};
@@ -18,7 +19,7 @@ const TIDIED: &str = "tidied";
 const LOOK_INTERVAL: Duration = Duration::from_secs(600);
 
 /// Where `write_atomically` is used.
-const WITH_DRAFTS: [&str; 7] = ["", "cache", "locks", "locks/seats", "reminders", "search", "setup"];
+const WITH_DRAFTS: [&str; 8] = ["", "cache", "conversations", "locks", "locks/seats", "reminders", "search", "setup"];
 /// The lock files that are named for something that comes and goes, by directory and prefix.
 const PASSING_LOCKS: [(&str, &str); 3] = [("locks", "compile-"), ("locks", "search-"), ("locks/servers", "")];
 
@@ -69,6 +70,7 @@ fn remove_files(docket: &Docket) -> Result {
         backup::remove_unfinished(home),
         docket.components.remove_unused_code(),
         remove_older(home, "reminders", "", limits::UNUSED_KEPT_FOR),
+        remove_older(home, CallNote::DIRECTORY, "", clock::DAY),
     ];
     outcomes.extend(WITH_DRAFTS.map(|directory| remove_older(home, directory, DRAFT, clock::HOUR)));
     let locks = PASSING_LOCKS.iter().flat_map(|(directory, prefix)| home.older_than(clock::HOUR, directory, prefix));

@@ -1,9 +1,11 @@
 //! Who is calling, and how the host knows.
 
 mod activity;
+mod conversation;
 mod origin;
 mod seat;
 mod seen;
+mod threads;
 pub mod token;
 
 use std::path::{Path, PathBuf};
@@ -12,8 +14,10 @@ use std::sync::Arc;
 pub(super) use activity::Activity;
 pub use origin::Origin;
 use parking_lot::Mutex;
+use seat::Tenancy;
 pub use seat::{FoundSeat, Seat, SeatHolder};
 pub(super) use seen::Seen;
+pub use threads::{Thread, Threads};
 
 use crate::base::digest;
 use crate::base::failure::{Failure, Result};
@@ -70,8 +74,10 @@ pub enum Identity {
 /// Where a caller's working directory is kept.
 #[derive(Clone)]
 pub enum WorkingDirectory {
-    /// In this process, which serves one client.
+    /// In this process.
     Process(Arc<Mutex<Option<PathBuf>>>),
+    /// Where a client began, whose agent may have gone to another worktree without a word.
+    Doubtful(Arc<Mutex<Option<PathBuf>>>),
     /// In the store, under the session if there is one.
     Store { session: Option<String> },
 }

@@ -1,4 +1,4 @@
-//! Seats give a stdio process an identity that outlives it.
+//! Seats give a conversation over stdio an identity that outlives its process.
 //!
 //! A seat is a lock file, so the system tells the dead from the living, and taking one needs no
 //! write to the store. A note beside it says who had it last.
@@ -6,9 +6,11 @@
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::conversation::Past;
 use crate::base::failure::{Failure, Result};
 use crate::base::home::{Home, LockFile, remove_if_present, write_atomically};
 use crate::base::{clock, digest, limits};
@@ -16,13 +18,26 @@ use crate::store::{Scope, Store};
 
 const NOTES: &str = "locks/seats";
 
+#[derive(Clone)]
 pub struct Seat {
     pub id: String,
     pub name: String,
-    /// Other dead seats that might as well have been this process's.
+    /// Other seats whose earlier work may be this conversation's.
     pub predecessors: Vec<String>,
     pub taken_at: u64,
-    _lock: Option<LockFile>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct SeatNumber {
+    row: String,
+    number: u32,
+}
+
+/// A seat is live while this lasts. The lock is shared, as a thread may call on several servers.
+pub(super) struct Tenancy {
+    pub seat: Arc<Seat>,
+    at: SeatNumber,
+    _lock: LockFile,
 }
 
 /// The process in a seat, as its client's hooks need to know it.
@@ -34,8 +49,15 @@ pub struct SeatHolder {
     pub worktree: PathBuf,
     pub directory: PathBuf,
     pub conversation: Option<String>,
+    /// What that has become by being cleared.
+    pub cleared_to: Option<String>,
+    /// The client names the conversation in each call, so its process may hold other seats.
+    pub is_thread: bool,
     /// The process that started it.
     pub parent: Option<u32>,
+    pub parents_birth: Option<String>,
+    /// That process has started such a server before.
+    pub is_reloaded: bool,
     pub pin: Option<String>,
     /// With a name or a token's hash it acts as that, and the seat only lets hooks find it.
     pub agent: Option<String>,
@@ -48,7 +70,7 @@ pub struct FoundSeat {
     pub holder: SeatHolder,
     pub number: u32,
     pub is_live: bool,
-    key: String,
+    row: String,
 }
 
 /// The seats of one client, in one role, in one worktree.
@@ -61,11 +83,90 @@ fn read_note(path: &Path) -> Option<SeatHolder> {
     Some(serde_json::from_slice(&fs::read(path).ok()?).unwrap_or_default())
 }
 
-fn seat_id(key: &str, number: u32) -> String {
-    format!("seat:{key}-{number}")
+impl SeatNumber {
+    pub fn id(&self) -> String {
+        format!("seat:{}-{}", self.row, self.number)
+    }
+
+    fn seat(&self, client: &str) -> Seat {
+        let name = format!("{}-{:.3}{}", client.chars().take(40).collect::<String>(), self.row, self.number);
+        Seat { id: self.id(), name, predecessors: vec![], taken_at: clock::now() }
+    }
+}
+
+impl SeatHolder {
+    pub fn has_conversation(&self, id: &str) -> bool {
+        [&self.conversation, &self.cleared_to].iter().any(|own| own.as_deref() == Some(id))
+    }
+
+    pub fn has_parent_of(&self, other: &Self) -> bool {
+        self.parent.is_some() && (self.parent, &self.parents_birth) == (other.parent, &other.parents_birth)
+    }
+
+    fn id_in(&self, seat: &SeatNumber) -> String {
+        self.agent.as_ref().map_or_else(|| seat.id(), |agent| format!("agent:{agent}"))
+    }
+
+    fn row(&self) -> String {
+        let named = self.agent.as_ref().map(|agent| format!("\0{agent}")).unwrap_or_default();
+        digest::short(format!("{}\0{}\0{}{named}", self.client, self.role, self.worktree.display()))
+    }
 }
 
 impl Row<'_> {
+    fn at(&self, number: u32) -> SeatNumber {
+        SeatNumber { row: self.key.clone(), number }
+    }
+
+    fn is_free(&self, number: u32) -> Result<bool> {
+        self.lock(number)?.try_take()
+    }
+
+    fn write_note(&self, number: u32, mut holder: SeatHolder) -> Result {
+        // JSON holds only Unicode.
+        for path in [&mut holder.worktree, &mut holder.directory] {
+            *path = path.to_string_lossy().into_owned().into();
+        }
+        write_atomically(&self.note_path(number), &serde_json::to_vec(&holder).map_err(Failure::internal)?)
+    }
+
+    fn hold(&self, number: u32, seat: Seat) -> Result<Tenancy> {
+        Ok(Tenancy { seat: Arc::new(seat), at: self.at(number), _lock: self.lock(number)?.wait_shared()? })
+    }
+
+    /// The seat that `holder` had before, unless another conversation is in it.
+    fn take_again(&self, number: u32, holder: &SeatHolder, past: &Past) -> Result<Option<Tenancy>> {
+        let _turn = self.turn()?;
+        let Some(last) = read_note(&self.note_path(number)) else { return Ok(None) };
+        if self.is_free(number)? {
+            self.write_note(number, holder.clone())?;
+        } else if !(holder.is_thread && holder.conversation.as_deref().is_some_and(|id| last.has_conversation(id))) {
+            return Ok(None);
+        }
+        let (predecessors, taken_at) = (past.predecessors.clone(), past.since);
+        self.hold(number, Seat { predecessors, taken_at, ..self.at(number).seat(&holder.client) }).map(Some)
+    }
+
+    /// The first dead seat, or else a new one.
+    fn take_free(&self, holder: &SeatHolder) -> Result<Tenancy> {
+        let _turn = self.turn()?;
+        let (last_holders, mut dead) = (self.last_holders(), vec![]);
+        for (number, last) in (1..).zip(&last_holders) {
+            if self.is_free(number)? {
+                dead.push((number, holder.conversation.as_deref().is_some_and(|id| last.has_conversation(id))));
+            }
+        }
+        if dead.iter().any(|(_, is_own)| *is_own) {
+            dead.retain(|(_, is_own)| *is_own);
+        }
+        let mut dead = dead.into_iter().map(|(number, _)| number);
+        let number = dead.next().unwrap_or(last_holders.len() as u32 + 1);
+        let is_reloaded = last_holders.iter().any(|last| last.has_parent_of(holder));
+        self.write_note(number, SeatHolder { is_reloaded, ..holder.clone() })?;
+        let predecessors = dead.map(|number| self.at(number).id()).collect();
+        self.hold(number, Seat { predecessors, ..self.at(number).seat(&holder.client) })
+    }
+
     fn lock(&self, number: u32) -> Result<LockFile> {
         self.home.lock_file(format!("seats/{}-{number}", self.key))
     }
@@ -88,8 +189,7 @@ impl Row<'_> {
         let turn = self.turn()?;
         for (index, holder) in self.last_holders().iter().enumerate().rev() {
             let number = index as u32 + 1;
-            let (seat, note) = (Seat::numbered(&self.key, number, &holder.client), self.note_path(number));
-            let id = holder.agent.as_ref().map_or(seat.id, |agent| format!("agent:{agent}"));
+            let (id, note) = (holder.id_in(&self.at(number)), self.note_path(number));
             let taken_at = fs::metadata(&note).and_then(|note| note.modified()).map_or(0, clock::millis);
             let is_recent = clock::now().abs_diff(taken_at) <= limits::UNUSED_KEPT_FOR;
             if is_recent || at_work.contains(&id) || !self.lock(number)?.remove_if_free()? {
@@ -101,67 +201,135 @@ impl Row<'_> {
     }
 }
 
-impl FoundSeat {
-    /// Its identity, for reading only.
-    pub fn seat(&self) -> Seat {
-        Seat::numbered(&self.key, self.number, &self.holder.client)
-    }
-}
-
-impl Seat {
-    fn numbered(key: &str, number: u32, client: &str) -> Self {
-        let name = format!("{}-{key:.3}{number}", client.chars().take(40).collect::<String>());
-        Self { id: seat_id(key, number), name, predecessors: vec![], taken_at: clock::now(), _lock: None }
-    }
-
-    pub fn take(home: &Home, store: &Store, mut holder: SeatHolder) -> Result<Self> {
-        let SeatHolder { client, role, worktree, agent, .. } = &holder;
-        let named = agent.as_ref().map(|agent| format!("\0{agent}")).unwrap_or_default();
-        let row = Row { home, key: digest::short(format!("{client}\0{role}\0{}{named}", worktree.display())) };
-        let _turn = row.turn()?;
-        let last_holders = row.last_holders();
-        let mut dead = vec![];
-        for (number, last) in (1..).zip(&last_holders) {
-            let lock = row.lock(number)?;
-            if lock.try_take()? {
-                dead.push((number, lock, holder.conversation.is_some() && holder.conversation == last.conversation));
-            }
-        }
-        if dead.iter().any(|(.., is_own)| *is_own) {
-            dead.retain(|(.., is_own)| *is_own);
-        }
-        let mut dead = dead.into_iter();
-        let (number, lock) = match dead.next() {
-            Some((number, lock, _)) => (number, lock),
+impl Tenancy {
+    /// `spare` is a seat that the process holds for no conversation. `origin` is the conversation that this one is a
+    /// fork of.
+    pub fn take(
+        home: &Home,
+        store: &Store,
+        holder: SeatHolder,
+        spare: Option<Self>,
+        origin: Option<&str>,
+    ) -> Result<Self> {
+        // Or a thread's first calls on two servers could get two seats.
+        let _turn = holder.is_thread.then(|| home.lock_file("conversations")?.wait()).transpose()?;
+        let row = Row { home, key: holder.row() };
+        let conversation = holder.conversation.as_deref().filter(|_| holder.agent.is_none() && holder.token.is_none());
+        let past = Past::of(home, conversation, &holder).unwrap_or_default();
+        let spare = spare.filter(|spare| spare.at.row == row.key && past.seat.is_none());
+        let again = match past.seat.as_ref().filter(|own| holder.is_thread || own.row == row.key) {
+            Some(own) => Row { home, key: own.row.clone() }.take_again(own.number, &holder, &past)?,
+            None => None,
+        };
+        let tenancy = match again {
+            Some(again) => again,
             None => {
-                let number = last_holders.len() as u32 + 1;
-                (number, row.lock(number)?.wait()?)
+                let taken = match spare {
+                    Some(spare) => row.write_note(spare.at.number, holder.clone()).map(|()| spare)?,
+                    None => row.take_free(&holder)?,
+                };
+                taken.succeeding(store, past.ids().chain(Past::of(home, origin, &holder).unwrap_or_default().ids()))
             }
         };
-        // JSON holds only Unicode.
-        for path in [&mut holder.worktree, &mut holder.directory] {
-            *path = path.to_string_lossy().into_owned().into();
+        if let Some(conversation) = conversation {
+            let Seat { predecessors, taken_at: since, .. } = Seat::clone(&tenancy.seat);
+            Past { seat: Some(tenancy.at.clone()), predecessors, since }.keep(home, conversation, &holder)?;
         }
-        write_atomically(&row.note_path(number), &serde_json::to_vec(&holder).map_err(Failure::internal)?)?;
-        let predecessors = dead.map(|(number, ..)| seat_id(&row.key, number)).collect();
-        let mut seat = Self { predecessors, _lock: Some(lock), ..Self::numbered(&row.key, number, &holder.client) };
+        Ok(tenancy)
+    }
+
+    fn succeeding(self, store: &Store, earlier: impl Iterator<Item = String>) -> Self {
+        let mut seat = self.seat.answering_for(earlier);
         if !seat.predecessors.is_empty() {
             // Their work must count as earlier, even if the clock has been set back since.
             let latest = store.peek(&Scope::Everything, |view| view.latest_open_change());
             seat.taken_at = seat.taken_at.max(latest.map_or(0, |at| at + 1));
         }
-        Ok(seat)
+        Self { seat: Arc::new(seat), ..self }
+    }
+}
+
+impl FoundSeat {
+    fn at(&self) -> SeatNumber {
+        SeatNumber { row: self.row.clone(), number: self.number }
     }
 
-    /// Removes the dead seats that nobody has taken for a long time, unless `at_work` has their ids.
+    /// Its identity, for reading only.
+    pub fn seat(&self) -> Seat {
+        self.at().seat(&self.holder.client)
+    }
+
+    /// What its holder acts as, unless that has a token.
+    pub fn id(&self) -> String {
+        self.holder.id_in(&self.at())
+    }
+
+    /// Whether a conversation has this seat, or would get it back.
+    pub fn is_of(&self, home: &Home, conversation: &str) -> bool {
+        let had = || Past::of(home, Some(conversation), &self.holder).and_then(|past| past.seat);
+        self.holder.has_conversation(conversation) || (!self.is_live && had() == Some(self.at()))
+    }
+
+    /// Notes that one of `seats` was cleared and goes on as `conversation`. If it is not known which, that gets a
+    /// seat of its own, and counts as an author of what any of them wrote.
+    pub fn note_clearing(home: &Home, seats: &[Self], conversation: &str) -> Result {
+        let seats: Vec<_> = seats.iter().filter(|seat| seat.is_live && seat.holder.conversation.is_some()).collect();
+        let past = |seat: &Self| Past::of(home, seat.holder.conversation.as_deref(), &seat.holder).unwrap_or_default();
+        let inherited = match seats[..] {
+            [] => return Ok(()),
+            [seat] => {
+                let holder = SeatHolder { cleared_to: Some(conversation.into()), ..seat.holder.clone() };
+                Row { home, key: seat.row.clone() }.write_note(seat.number, holder)?;
+                Past { seat: Some(seat.at()), ..past(seat) }
+            }
+            _ => {
+                let ids: BTreeSet<_> = seats.iter().flat_map(|seat| past(seat).ids().chain([seat.id()])).collect();
+                Past { predecessors: ids.into_iter().collect(), ..Past::default() }
+            }
+        };
+        inherited.keep(home, conversation, &seats[0].holder)
+    }
+}
+
+impl Seat {
+    /// It needs no file. The policy reads in its id whom it works for.
+    pub(super) fn subagent(&self, thread: &str) -> Self {
+        let own = digest::short(thread);
+        let under = |id: &String| format!("{id}/{own}");
+        let predecessors = self.predecessors.iter().map(under).collect();
+        Self { id: under(&self.id), name: format!("{}-{own:.6}", self.name), predecessors, taken_at: self.taken_at }
+    }
+
+    /// The same seat, as an author of all that `others` have written until now.
+    pub fn answering_for(&self, others: impl IntoIterator<Item = String>) -> Self {
+        let mut seat = self.clone();
+        for other in others.into_iter().filter(|other| *other != self.id) {
+            seat.taken_at = seat.taken_at.max(clock::now() + 1);
+            if !seat.predecessors.contains(&other) {
+                seat.predecessors.push(other);
+            }
+        }
+        seat
+    }
+
+    /// The seats that a conversation may have acted as, in `holder`'s role.
+    pub fn ids_of(home: &Home, conversation: &str, holder: &SeatHolder) -> Vec<String> {
+        Past::of(home, Some(conversation), holder).unwrap_or_default().ids().collect()
+    }
+
+    /// Removes the dead seats and the conversations that have been unused for a long time, unless `at_work` has
+    /// their ids.
     pub fn remove_abandoned(home: &Home, at_work: impl FnOnce() -> Result<HashSet<String>>) -> Result {
-        let old = home.older_than(limits::UNUSED_KEPT_FOR, NOTES, "");
+        let (old, conversations) = (home.older_than(limits::UNUSED_KEPT_FOR, NOTES, ""), Past::old(home));
         let keys: BTreeSet<_> =
             old.iter().filter_map(|path| Some(path.file_name()?.to_str()?.split_once('-')?.0)).collect();
-        if keys.is_empty() {
+        if keys.is_empty() && conversations.is_empty() {
             return Ok(());
         }
-        let at_work = at_work()?;
+        let mut at_work = at_work()?;
+        let parents: Vec<_> = at_work.iter().filter_map(|id| Some(id.split_once('/')?.0.to_owned())).collect();
+        at_work.extend(parents);
+        conversations.iter().try_for_each(|note| Past::forget_unless_at_work(note, &at_work))?;
         keys.into_iter().try_for_each(|key| Row { home, key: key.into() }.remove_abandoned(&at_work))
     }
 
@@ -176,7 +344,7 @@ impl Seat {
             if let (Ok(number), Some(holder)) = (number.parse(), read_note(&note.path()).filter(&is_of_interest)) {
                 let row = Row { home, key: key.into() };
                 let _turn = row.turn()?;
-                seen.push(FoundSeat { holder, number, is_live: row.lock(number)?.is_held()?, key: row.key });
+                seen.push(FoundSeat { holder, number, is_live: !row.is_free(number)?, row: row.key });
             }
         }
         Ok(seen)

@@ -1,9 +1,10 @@
 //! Where a client that started this process says it is working.
 
-use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
 
-use super::parse_directory;
+use super::{Repository, parse_directory, worktree_of};
+use crate::base::platform;
 
 /// Under the user's home. Clients start servers here for their own reasons, sometimes inside a clone.
 const CACHES: [&str; 6] =
@@ -20,6 +21,23 @@ pub fn working_directory() -> Option<PathBuf> {
     let caches = env::home_dir().map(|home| CACHES.map(|cache| home.join(cache))).into_iter().flatten();
     let mut caches = caches.chain(env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from));
     env::current_dir().ok().filter(|directory| !caches.any(|cache| directory.starts_with(cache)))
+}
+
+/// The counterpart of `start` in the worktree that `now` is in, if that is another of the same repository. An agent
+/// that only looks into a submodule or another repository has not changed its project.
+pub fn in_other_worktree(start: &Path, now: &Path) -> Option<PathBuf> {
+    let (from, to) = (Repository::around(start)?, Repository::around(now)?);
+    if from.common != to.common || from.worktree == to.worktree {
+        return None;
+    }
+    let counterpart = to.worktree.join(platform::canonical(start).ok()?.strip_prefix(&from.worktree).ok()?);
+    Some(if counterpart.is_dir() { counterpart.components().collect() } else { to.worktree })
+}
+
+/// Whether Claude Code has made worktrees here, which its agents enter while their server stays behind.
+pub fn has_clients_worktrees(start: &Path) -> bool {
+    let made = worktree_of(start).and_then(|tree| fs::read_dir(tree.join(".claude/worktrees")).ok());
+    made.into_iter().flatten().flatten().any(|entry| entry.path().join(".git").exists())
 }
 
 /// The client's conversation, where it tells.

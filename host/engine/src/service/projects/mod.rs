@@ -1,5 +1,6 @@
 //! Which project a call is in, by the four tiers: explicit, directory, workflow server, default.
 
+mod call_note;
 mod config;
 mod found;
 pub mod hints;
@@ -7,6 +8,7 @@ mod place;
 
 use std::path::{Path, PathBuf};
 
+pub use call_note::CallNote;
 pub(crate) use found::{Found, label_anchor};
 use futures_util::future::BoxFuture;
 pub use place::{Place, Places, Repository, may_start_project, parse_directory, worktree_of};
@@ -82,7 +84,7 @@ impl<'a> Resolver<'a> {
     /// A pin is read from where the caller was before this call, or moving into a namesake would move the pin.
     fn by_pin(&self, pin: &str, kept: &WorkingDirectory, directory: Option<&Path>) -> Result<Found> {
         let before = match kept {
-            WorkingDirectory::Process(current) => current.lock().clone(),
+            WorkingDirectory::Process(current) | WorkingDirectory::Doubtful(current) => current.lock().clone(),
             WorkingDirectory::Store { .. } => None,
         };
         let own = match before {

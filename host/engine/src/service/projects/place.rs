@@ -30,6 +30,14 @@ impl Repository {
         self.common.parent().filter(|_| self.common.ends_with(".git")).unwrap_or(&self.worktree)
     }
 
+    pub fn around(directory: &Path) -> Option<Self> {
+        platform::canonical(directory).ok()?.ancestors().find_map(Self::at)
+    }
+
+    pub fn has_linked_worktrees(&self) -> bool {
+        fs::read_dir(self.common.join("worktrees")).is_ok_and(|mut entries| entries.next().is_some())
+    }
+
     fn at(worktree: &Path) -> Option<Self> {
         let marker = worktree.join(".git");
         let git_directory = if marker.is_dir() {
@@ -51,7 +59,7 @@ pub fn may_start_project(directory: &Path) -> bool {
 
 /// The root of the worktree that a directory is in.
 pub fn worktree_of(directory: &Path) -> Option<PathBuf> {
-    platform::canonical(directory).ok()?.ancestors().find_map(Repository::at).map(|repository| repository.worktree)
+    Repository::around(directory).map(|repository| repository.worktree)
 }
 
 /// Enough of a file's metadata to notice a change.

@@ -125,6 +125,9 @@ async fn gather(call: &Call, existing: Option<&Stored>, given: &mut CreateReview
             IncomingDiff::typed(call, project, tree.as_deref(), diff, given.skip_diff_validation).await.map(Some)
         }
         (None, Some(source)) => {
+            if ["worktree", "staged", "HEAD"].iter().any(|own| source.contains(own)) {
+                call.require_own_tree(existing.is_none())?;
+            }
             IncomingDiff::from_git(call, (project, existing), tree.as_deref(), source, &given.paths).await.map(Some)
         }
         (None, None) => Ok(None),
