@@ -276,3 +276,52 @@ fn a_comparison_that_does_not_fit_leaves_its_room_to_the_diff() {
     mentions(&claim["changes_since"]["cut"], "get_proposal with since");
     approves(&mut reviewer, id);
 }
+
+#[test]
+fn a_verdict_for_anothers_claim_needs_its_own_reading() {
+    let (home, repo) = (home(), repo());
+    let [mut author, mut holder, mut other] = [(); 3].map(|()| home.stdio(repo.path(), &[]));
+    let id = &author.propose(json!({"diff": new_file("new.txt", LIST)}));
+    let name = holder.ok("claim_review", just(id))["claimed_by"].take();
+    let verdict = on(id, json!({"verdict": "approved", "reviewer_id": name, "claim_generation": 1}));
+    assert_eq!(other.code("submit_verdict", verdict.clone()), "unread");
+    other.ok("get_proposal", just(id));
+    assert_eq!(other.ok("submit_verdict", verdict)["status"], "approved");
+}
+
+#[test]
+fn the_next_process_in_a_reviewers_seat_has_read_nothing() {
+    let (home, repo) = (home(), repo());
+    repo.write("big.py", lines("value", 3000));
+    let mut author = home.stdio(repo.path(), &[]);
+    let id = &author.propose(worktree());
+    let reviewer = || home.stdio(repo.path(), &["--role", "reviewer"]);
+    let mut first = reviewer();
+    let claim = first.ok("claim_review", just(id));
+    read_on(&mut first, id, claim);
+    reject(&mut first, id);
+    first.process().kill();
+
+    let mut second = reviewer();
+    for (round, is_known) in [(1, false), (2, true)] {
+        repo.write("big.py", lines("value", 3000) + &lines("more", round));
+        author.ok("create_review", on(id, worktree()));
+        let claim = second.ok("claim_review", just(id));
+        assert_eq!(text(&claim["diff"]).contains("+value_0 "), !is_known);
+        if !is_known {
+            mentions(&second.ok("inbox", json!({}))["holding"][0]["next"], "get_proposal");
+            unread_from(&mut second, id);
+            read_on(&mut second, id, claim);
+        }
+        approves(&mut second, id);
+    }
+}
+
+#[test]
+fn an_attribute_makes_no_binary_of_text_that_is_not_utf8() {
+    let (home, repo) = (home(), repo());
+    repo.write(".gitattributes", "*.txt -diff\n");
+    repo.write("list.txt", b"caf\xe9\nhidden\n");
+    let id = &home.stdio(repo.path(), &["--agent", "ann"]).propose(worktree());
+    mentions(&home.stdio(repo.path(), &[]).ok("claim_review", just(id))["diff"], "+hidden");
+}

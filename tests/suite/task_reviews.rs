@@ -106,3 +106,15 @@ fn an_approval_under_a_second_name_completes_no_task() {
     home.human(&["policy", "set", "gate.accept_name_only", "true"]).ok();
     assert_eq!(client.ok("update_task", complete)["status"], "complete");
 }
+
+#[test]
+fn a_tasks_next_holder_is_sent_to_its_rejected_review() {
+    let (home, repo) = (home(), repo());
+    let [mut first, mut second, mut reviewer] = [(); 3].map(|()| home.stdio(repo.path(), &[]));
+    let task = take_new_task(&mut first);
+    let id = &first.propose(json!({"diff": new_file("new.txt", LIST)}));
+    reviewer.decide(id, "changes_requested");
+    first.ok("update_task", update(&task, "release"));
+    mentions(&second.ok("claim_task", json!({}))["next"], id);
+    assert_eq!(second.ok("create_review", on(id, json!({"diff": new_file("new.txt", "other\n")})))["revision"], 2);
+}

@@ -20,7 +20,7 @@ use crate::types::{Body, Command, Event, Item, Refusal, Summary};
 const PENDING: &str = "pending";
 pub const CLAIMED: &str = "claimed";
 const APPROVED: &str = "approved";
-const CHANGES_REQUESTED: &str = "changes_requested";
+pub const CHANGES_REQUESTED: &str = "changes_requested";
 const CLOSED: &str = "closed";
 const WITHDRAWN: &str = "withdrawn";
 

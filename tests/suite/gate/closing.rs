@@ -157,3 +157,18 @@ fn a_policy_from_before_this_finding_is_left_to_close_review() {
     assert_eq!(shop.review_status(&id), "approved");
     assert_eq!(shop.author.ok("close_review", just(&id))["status"], "closed");
 }
+
+#[test]
+fn words_that_the_author_had_not_seen_outlast_the_commit() {
+    let mut shop = Shop::new();
+    shop.land("extra.txt", "extra\n");
+    shop.stage("list.txt", "mine\n");
+    let id = &shop.approve("staged");
+    shop.author.status_of(id);
+    shop.reviewer.ok("add_message", on(id, json!({"body": "Stop, it has a bug"})));
+    shop.commit().ok();
+    let ended = shop.author.ok("inbox", json!({}))["ended"].take();
+    assert_eq!(column(&ended, "review_id"), json!([id]));
+    mentions(&ended, "Stop, it has a bug");
+    assert_eq!(shop.author.ok("inbox", json!({})).get("ended"), None);
+}

@@ -195,7 +195,7 @@ impl<'a> History<'a> {
     fn judge_main(&mut self, old: Id, to: Id, run: &Run) {
         let upstream = self.tip("refs/remotes/origin/main");
         let moved = Move { to, had: &self.model.history([old, upstream]) | &self.before_init };
-        self.judge("main", &moved, &moved, run);
+        self.judge("main", [&moved; 3], run);
     }
 
     pub fn push(&mut self, target: &'static str) {
@@ -211,19 +211,24 @@ impl<'a> History<'a> {
                     giving_right.filter_map(|name| self.find(place, &format!("{refs}/{name}"))).collect();
                 Move { to, had: &self.model.history(tips) | &self.before_init }
             });
+        // A side branch may also be taken from its start, whatever of it was pushed before.
+        let main = self.tip("refs/remotes/origin/main");
+        let from_start = Move { to, had: &self.model.history([main]) | &self.before_init };
         let run = self.run(&format!("push origin {}HEAD:refs/heads/{target}", if is_forced { "+" } else { "" }));
         let now = self.find(Place::Remote, &format!("refs/heads/{target}"));
         assert_eq!(now, if run.success { Some(to) } else { old }, "{run:?}");
         assert!(run.success || run.stderr.contains("Docket") && !target.starts_with("wip/"), "{run:?}");
         if !target.starts_with("wip/") {
-            self.judge(if target == "main" { "origin/main" } else { "origin/other" }, &known, &actual, &run);
+            let (branch, other) =
+                if target == "main" { ("origin/main", &known) } else { ("origin/other", &from_start) };
+            self.judge(branch, [&known, &actual, other], &run);
         }
     }
 
-    fn judge(&mut self, branch: &'static str, known: &Move, actual: &Move, run: &Run) {
+    fn judge(&mut self, branch: &'static str, [known, actual, other]: [&Move; 3], run: &Run) {
         let is_main = branch.ends_with("main");
         let passes = self.model.must_pass(actual).and(self.model.must_pass(known));
-        let refused = self.model.must_refuse(known, is_main).and(self.model.must_refuse(actual, is_main));
+        let refused = [known, other, actual].iter().try_fold("", |_, moved| self.model.must_refuse(moved, is_main));
         let what =
             format!("{branch} to #{}, gaining {:?}", known.to, &self.model.commits[known.to].history - &known.had);
         let rule = match (passes, refused) {

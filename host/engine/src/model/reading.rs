@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{FileChange, Patch, Spans};
+use super::{FileChange, Party, Patch, Spans};
 
 pub const ATTRIBUTES_FILE: &str = ".gitattributes";
 
@@ -106,4 +106,11 @@ pub fn json_widths(text: &[u8]) -> impl Iterator<Item = usize> {
         let replaced = chunk.invalid().iter().map(|_| char::REPLACEMENT_CHARACTER.len_utf8());
         chunk.valid().bytes().map(width).chain(replaced)
     })
+}
+
+impl Party {
+    /// False for an HTTP session, and for a caller that has only its name.
+    pub fn outlasts_its_connection(&self) -> bool {
+        self.known_by != "name" && !self.id.starts_with("session:")
+    }
 }

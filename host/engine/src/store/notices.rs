@@ -10,11 +10,14 @@ use crate::model::{Body, Item};
 fn to_be_told<'a>(before: &'a Item, after: &'a Item) -> Vec<&'a str> {
     let holder = before.holder().map(|holder| holder.id.as_str());
     let mut all: Vec<_> = holder.filter(|id| !after.is_held_by(id)).into_iter().collect();
+    let has_message = matches!(&before.body, Body::Review(review) if review.unanswered);
     match &after.body {
         _ if before.standing.closed || !after.standing.closed => {}
         Body::Task(task) => all.push(&task.submitter.id),
-        // The end of an approved review is no news to those who committed it.
-        Body::Review(_) if !after.standing.fulfilled => all.extend(after.proposers()),
+        // The end of an approved review is no news to those who committed it, but words about it may be.
+        Body::Review(review) if !after.standing.fulfilled || review.line_comments > 0 || has_message => {
+            all.extend(after.proposers());
+        }
         _ => {}
     }
     all

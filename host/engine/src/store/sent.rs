@@ -10,7 +10,7 @@ use super::{Stored, Tx, View};
 use crate::base::failure::Result;
 use crate::base::limits;
 use crate::model::reading::WIDEST_BYTE;
-use crate::model::{Patch, Revision, Spans};
+use crate::model::{Actor, Involvement, Patch, Revision, Spans};
 
 /// The name of the text that is a revision's own diff.
 pub const OWN_DIFF: &str = "";
@@ -31,6 +31,14 @@ impl View<'_> {
         Ok(self.blob(stored, &patch.hash)?.is_some_and(|diff| source.json_bytes(&diff) <= limits::WHOLE_DIFF_BYTES))
     }
 
+    /// Whether what `actor` was sent of this review went to the process that it is now. A seat is used again by
+    /// the next conversation, which has read nothing.
+    pub fn was_sent_here(&self, stored: &Stored, actor: &Actor) -> Result<bool> {
+        let is_earlier = |claim: &Involvement| claim.party.id == actor.party.id && claim.at < actor.since;
+        Ok(!stored.review().reviewers.iter().any(is_earlier)
+            || !self.noted_as_sent(stored.key, &actor.party.id, 0, &actor.since.to_string())?.is_empty())
+    }
+
     /// What has been noted for one of a revision's texts.
     pub fn noted_as_sent(&self, item: i64, who: &str, revision: u32, text: &str) -> Result<Spans> {
         let sql = "SELECT spans FROM sent WHERE item = ? AND who = ? AND revision = ? AND text = ?";
@@ -48,12 +56,12 @@ impl View<'_> {
         }
     }
 
-    /// What `who` has yet to be sent of the current revision. A verdict speaks for the claim, even from a new
-    /// connection, so what the holder was sent counts too.
+    /// What `who` has yet to be sent of the current revision. What the holder was sent counts too if a new
+    /// connection would have given it another id, since that cannot be told from a stranger.
     pub fn unread(&self, stored: &Stored, who: &str) -> Result<Spans> {
         let mut unread = stored.item.patch().map(Patch::source).unwrap_or_default();
-        let holder = stored.item.holder().map(|holder| holder.id.as_str()).filter(|holder| *holder != who);
-        for reader in holder.into_iter().chain([who]) {
+        let holder = stored.item.holder().filter(|holder| holder.id != who && !holder.outlasts_its_connection());
+        for reader in holder.map(|holder| holder.id.as_str()).into_iter().chain([who]) {
             unread = unread.without(&self.sent(stored, &stored.review().revision, reader)?);
         }
         Ok(unread)
@@ -67,6 +75,12 @@ impl Tx<'_> {
         let sql = "INSERT OR REPLACE INTO sent VALUES (?, ?, ?, ?, ?)";
         self.run(sql, params![item, who, revision, text, to_json(&all)])?;
         Ok(all)
+    }
+
+    /// Forgets what went to earlier processes in `actor`'s seat, and notes that the rest goes to this one.
+    pub fn restart_sent(&self, item: i64, actor: &Actor) -> Result {
+        self.run("DELETE FROM sent WHERE item = ? AND who = ?", params![item, actor.party.id])?;
+        self.note_sent(item, &actor.party.id, 0, &actor.since.to_string(), &(0..1).into()).map(drop)
     }
 
     /// A closed review takes no verdict, so its rows can go.

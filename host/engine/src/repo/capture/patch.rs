@@ -39,7 +39,7 @@ fn is_binary(section: &[u8]) -> bool {
 }
 
 fn is_readable(section: &[u8]) -> bool {
-    !is_deletion(section) && !section.contains(&0) && str::from_utf8(section).is_ok()
+    !is_deletion(section) && !section.contains(&0)
 }
 
 /// `diff` starts a git command that compares `ends`.

@@ -99,7 +99,7 @@ impl ClaimedReview {
     fn add_first_page(&mut self, revision: &Revision, diff: &[u8], source: &Spans, earlier: Option<&Earlier>) -> Spans {
         // What changed is worth more to a returning reviewer than the start of the diff, but only if it is whole.
         if let Some(changes) = &mut self.changes_since
-            && (changes.cut.is_some() || json_bytes(changes) > REPLY_BYTES * 2 / 3)
+            && (earlier.is_none() || changes.cut.is_some() || json_bytes(changes) > REPLY_BYTES * 2 / 3)
         {
             (changes.interdiff, changes.cut) = (None, Some(CHANGES_CUT));
         }
@@ -147,7 +147,13 @@ impl ClaimedReview {
     /// `before` is the record as the claim found it.
     pub(super) async fn read(call: &Call, stored: &Stored, before: Option<Stored>) -> Result<Self> {
         let (item, body, patch) = (&stored.item, stored.review(), stored.item.patch());
+        let is_newcomer = !call.peek(|view| view.was_sent_here(stored, &call.actor))?;
         let (earlier, changes_since) = Earlier::find(call, stored, before).await?.unzip();
+        if is_newcomer {
+            let (item, actor) = (stored.key, call.actor.clone());
+            call.docket.store.write(move |tx| tx.restart_sent(item, &actor)).await?;
+        }
+        let earlier = earlier.filter(|_| !is_newcomer);
         let mut reply = Self {
             review: stored.into(),
             claimed_by: body.claimed_by.clone(),

@@ -87,6 +87,8 @@ impl IncomingDiff {
         if captured.diff.is_empty() {
             let usual =
                 "Make or stage the change first. For work already committed, pass a range such as HEAD~1..HEAD.";
+            let narrowed = "Nothing under paths has changed. Check their spelling, or leave paths out.";
+            let usual = if is_kept || paths.is_empty() { usual } else { narrowed };
             let hint = if leaves_out_more(&captured) { PATHS_KEPT } else { usual };
             let failure =
                 Failure::new("empty_change", format!("from_git found no change in {}.", tree.display()), hint);
@@ -97,6 +99,11 @@ impl IncomingDiff {
         incoming.patch.paths().iter().for_each(|path| captured.note_taken(path));
         incoming.notes.extend(leaves_out_more(&captured).then(|| PATHS_KEPT.into()));
         incoming.notes.extend(overlap::notes(call, project, revises, &incoming.patch).await?);
+        let earlier_tree = revises.and_then(|stored| stored.item.patch()?.base.as_ref()).map(|base| &base.tree);
+        incoming.notes.extend(earlier_tree.filter(|earlier| Path::new(earlier) != tree).map(|earlier| {
+            let tree = tree.display();
+            format!("This revision is from {tree}, and the last was from {earlier}. If that is wrong, revise again with that path as project.")
+        }));
         incoming.narrowing = (paths != kept).then(|| paths.into());
         incoming.patch.base = Some(Base {
             tree: tree.to_string_lossy().into(),

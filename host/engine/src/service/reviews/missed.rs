@@ -129,6 +129,10 @@ impl Missed {
         !self.news.messages.is_empty() || self.news.messages_cut.is_some()
     }
 
+    pub(in crate::service) fn has_words(&self) -> bool {
+        !self.is_empty() || !self.news.comments.is_empty()
+    }
+
     pub(in crate::service) fn is_empty(&self) -> bool {
         self.verdicts.verdicts.is_empty() && self.verdicts.verdicts_cut.is_none() && !self.has_messages()
     }

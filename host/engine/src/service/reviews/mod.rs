@@ -31,5 +31,6 @@ pub use narrowed::{ReadProposal, read_proposal};
 pub use parts::{ChangedFile, DiffPage, FileSummary, LineNote, Moved, News, Progress, Said};
 pub use reading::*;
 pub use reviewing::*;
+pub(super) use sent::next_step as holders_step;
 pub use summarised::SummarisedFile;
 pub(super) use trees::tree_diff;

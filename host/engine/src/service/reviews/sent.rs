@@ -87,7 +87,9 @@ pub(super) async fn note_diffs(call: &Call, stored: &Stored, who: String, parts:
 /// can take the verdict. Nothing is written for an author, or for a diff that comes whole with its claim.
 pub(super) async fn note(call: &Call, stored: &Stored, revision: &Revision, part: Part) -> Result {
     let (Some(patch), Some(who)) = (&revision.patch, reader(call, stored).await) else { return Ok(()) };
-    if call.peek(|view| view.comes_with_claim(stored, patch))? {
+    // A caller that reads under another's claim may send that claim's verdict.
+    let is_anothers = stored.item.holder().is_some_and(|holder| holder.id != who);
+    if !is_anothers && call.peek(|view| view.comes_with_claim(stored, patch))? {
         return Ok(());
     }
     let spans = match part {
@@ -115,7 +117,7 @@ pub(super) async fn note(call: &Call, stored: &Stored, revision: &Revision, part
 }
 
 /// What the caller should do next, if it holds the review: read on, or what the policy says.
-pub(super) fn next_step(call: &Call, stored: &Stored) -> Result<Option<String>> {
+pub(in crate::service) fn next_step(call: &Call, stored: &Stored) -> Result<Option<String>> {
     if !stored.item.is_held_by(call.id()) {
         return Ok(None);
     }
