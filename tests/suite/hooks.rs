@@ -126,15 +126,25 @@ fn each_client_is_answered_in_its_own_form() {
             "vscode",
             context,
             "/hookSpecificOutput/reason",
-            json!({"hookSpecificOutput": {"hookEventName": "Stop", "decision": "block", "reason": null}}),
+            json!({"decision": "block", "hookSpecificOutput": {"hookEventName": "Stop", "decision": "block", "reason": null}}),
+        ),
+        (
+            "copilot",
+            "/additionalContext",
+            "/hookSpecificOutput/reason",
+            json!({"decision": "block", "hookSpecificOutput": {"hookEventName": "Stop", "decision": "block", "reason": null}}),
         ),
     ];
     for (client, context, reason, rest) in forms {
-        let place =
+        let mut place =
             if client == "cursor" { json!({"workspace_roots": [repo.dir()]}) } else { json!({"cwd": repo.dir()}) };
+        place["session_id"] = client.into();
         let answer = |event| run(home.command(&["hook", event, "--client", client]), &format!("\u{feff}{place}"));
         mentions(answer("start").pointer(context).unwrap(), "Ship it");
         let mut stop = answer("stop");
+        if ["vscode", "copilot"].contains(&client) {
+            mentions(&stop.as_object_mut().unwrap().remove("reason").unwrap(), "Ship it");
+        }
         mentions(&stop.pointer_mut(reason).unwrap().take(), "Ship it");
         assert_eq!(stop, rest);
     }

@@ -203,7 +203,7 @@ fn only_the_human_configures_it() {
 
     for (preset, role, wanted) in [
         ("claude", "worker", "--permission-mode acceptEdits"),
-        ("claude", "reviewer", "--permission-mode dontAsk"),
+        ("claude", "reviewer", "--permission-mode dontAsk --allowedTools mcp__docket --add-dir /"),
         ("codex", "worker", "--sandbox workspace-write"),
         ("codex", "reviewer", "--sandbox read-only"),
     ] {
@@ -268,7 +268,9 @@ fn every_connection_of_an_agent_is_that_agent() {
     let name = text(&agent["name"]);
     let worktree = home.path().canonicalize().unwrap().join("worktrees").join(name);
     assert_eq!(report["directory"], json!(worktree));
-    assert!(text(&report["prompt"]).starts_with("You are a worker"));
+    let prompt = text(&report["prompt"]);
+    assert!(prompt.starts_with("You are a worker") && prompt.contains("Do not commit"), "{prompt}");
+    assert!(!prompt.contains("commit exactly") && !prompt.contains("subagent"), "{prompt}");
     for status in report["statuses"].as_array().unwrap() {
         has(&status["you"], json!({"id": format!("runner:{name}"), "role": "worker"}));
         has(&status["project"], json!({"name": "shop", "tree": worktree}));

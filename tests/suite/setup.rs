@@ -140,7 +140,7 @@ fn every_client_gets_its_own_files_with_nothing_of_this_machine_in_them() {
         (".claude/settings.json", "/hooks/Stop/0/hooks/0", "claude"),
         (".codex/hooks.json", "/hooks/Stop/0/hooks/0", "codex"),
         (".cursor/hooks.json", "/hooks/stop/0", "cursor"),
-        (".github/hooks/docket.json", "/hooks/Stop/0", "vscode"),
+        (".github/hooks/docket.json", "/hooks/Stop/0", "copilot"),
         (".gemini/settings.json", "/hooks/AfterAgent/0/hooks/0", "gemini"),
     ];
     for (path, pointer, client) in stops {
@@ -391,7 +391,7 @@ fn on_a_terminal_init_asks() {
     rustix::io::write(&keyboard, b"cursor\nsubagent\nhuman\nn\n\n\n").unwrap();
     let run = Run::of(user.command(&repo, "docket", &["init"]).stdin(terminal));
     assert!(run.success && run.stderr.matches("Who reviews?").count() == 2, "{run:?}");
-    assert!(repo.read("AGENTS.md").contains("The user reviews."));
+    assert!(repo.read("AGENTS.md").contains("The user reviews"));
     assert!(repo.path().join(".cursor/hooks.json").exists() && !repo.path().join(".git/hooks/pre-commit").exists());
 }
 

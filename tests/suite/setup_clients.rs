@@ -62,6 +62,25 @@ fn copilot_is_let_call_dockets_tools_and_no_others() {
 }
 
 #[test]
+fn copilots_hooks_tell_its_server_from_the_copy_that_a_subagent_gets() {
+    let (user, repo) = (User::new(), repo());
+    let connect = |session| {
+        let mut command = user.command(&repo, "docket", &["stdio"]);
+        command.env("COPILOT_AGENT_SESSION_ID", session);
+        Client::stdio(command).named("copilot-cli").initialized()
+    };
+    let (mut parent, _subagent) = (connect("parent"), connect("subagent"));
+    parent.ok("open_goal", json!({"title": "Ship it", "criteria": ["It works"]}));
+    let is_held = |session: &str, client: &str| {
+        let line = format!("echo '{}' | docket hook stop --client {client}", json!({"session_id": session}));
+        let mut command = user.command(&repo, "sh", &["-c", &line]);
+        Run::of(command.env("COPILOT_PROJECT_DIR", repo.path())).ok().contains("Ship it")
+    };
+    assert!(!is_held("subagent", "copilot") && !is_held("parent", "claude"));
+    assert!(is_held("parent", "copilot") && is_held("parent", "vscode"));
+}
+
+#[test]
 fn each_client_gets_a_reviewer_that_its_author_cannot_be() {
     let (user, repo) = (User::new(), repo());
     assert!(user.init(&repo, &["--client", "gemini", "--reviewer", "subagent"]).failed().contains("window"));
@@ -90,7 +109,7 @@ fn a_clone_of_what_the_last_release_wrote_is_upgraded_with_no_review() {
     let (passes, said) = doctor(&user, &repo);
     assert!(!passes && said.contains("approve itself") && said.contains("docket-reviewer.toml lacks"), "{said}");
 
-    assert_eq!(user.report(&repo, &[])["clients"], json!(["codex", "vscode", "gemini"]));
+    assert_eq!(user.report(&repo, &[])["clients"], json!(["codex", "gemini", "vscode"]));
     let subagent = repo.read(".codex/agents/docket-reviewer.toml");
     assert!(!subagent.contains("mcp_servers") && !subagent.contains("sandbox_mode"), "{subagent}");
     assert!(!repo.path().join(".gemini/agents").exists() && repo.read("GEMINI.md").contains("reviewer=window"));

@@ -69,7 +69,7 @@ impl StdioTransport {
                 role: self.options.role.clone(),
                 worktree: worktree_or_self(&directory),
                 directory,
-                conversation: hints::conversation(),
+                conversation: hints::conversation(client),
                 parent,
                 parents_birth: parent.and_then(platform::birth_of),
                 pin: self.options.pin.clone(),

@@ -61,7 +61,8 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
 }
 
 impl Client {
-    pub const ALL: [Self; 6] = [Self::Claude, Self::Codex, Self::Cursor, Self::Vscode, Self::Gemini, Self::Copilot];
+    /// Where VS Code and Copilot CLI share a hook, it names the first, which needs more files.
+    pub const ALL: [Self; 6] = [Self::Claude, Self::Codex, Self::Cursor, Self::Gemini, Self::Copilot, Self::Vscode];
 
     pub fn name(self) -> &'static str {
         ["claude", "codex", "cursor", "vscode", "gemini", "copilot"][self as usize]
@@ -188,6 +189,10 @@ impl Client {
         if self == Self::Claude {
             hooks.push(self.hook("PreToolUse", "call", json!({"matcher": "mcp__docket(-reviewer)?__.*"})));
             hooks.push(self.hook(stop, "wake", json!({"asyncRewake": true, "timeout": limits::WAKE_WAIT.as_secs()})));
+        }
+        if self == Self::Gemini {
+            let events = ["BeforeTool", "AfterTool"];
+            hooks.extend(events.map(|event| self.hook(event, "shell", json!({"matcher": "run_shell_command"}))));
         }
         hooks
     }

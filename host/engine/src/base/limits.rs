@@ -62,6 +62,10 @@ pub const FUEL_PER_MATCHED_BYTE: u64 = 200;
 
 pub const DEFAULT_WAIT: Duration = Duration::from_secs(25);
 pub const LONGEST_WAIT: Duration = Duration::from_secs(300);
+/// How long an author waits for a subagent of its own to claim a review.
+pub const SUBAGENT_START: Duration = Duration::from_secs(5);
+/// How often a client that asks for progress hears from a call.
+pub const PROGRESS_EVERY: Duration = Duration::from_secs(5);
 pub const WRITE_LOCK_WAIT: Duration = Duration::from_secs(10);
 pub const GIT_WAIT: Duration = Duration::from_secs(60);
 pub const CALLS_PER_MINUTE: u32 = 60_000;
@@ -91,6 +95,9 @@ pub const COMMANDS_PER_COMMIT: usize = 256;
 
 /// A client's hook gives up after this long, and lets the client go on.
 pub const HOOK_WAIT: Duration = Duration::from_secs(3);
+/// How long an idle window is watched for news, and how often.
+pub const WAKE_WAIT: Duration = Duration::from_secs(24 * 3600);
+pub const WAKE_LOOK: Duration = Duration::from_secs(1);
 pub const HOOK_ITEMS: usize = 10;
 pub const HOOK_TEXT_CHARACTERS: usize = 120;
 /// How many turns in a row the stop hook holds back for work that has not moved.

@@ -11,6 +11,10 @@ pub struct Work {
     pub line: String,
     /// The agent should see to it before it ends its turn.
     pub holds_back: bool,
+    /// A review or a task of the agent's has moved on, and the agent has not read that.
+    pub is_news: bool,
+    /// A verdict or an answer is still to come.
+    pub is_waiting: bool,
     /// Changes when the work moves on, and not when a lease is renewed.
     pub state: String,
 }
@@ -32,7 +36,14 @@ fn describe(stored: &Stored, is_unread: bool, step: &str, holds_back: bool) -> W
     let [kind, title, status, step] = [item.type_name(), &item.title(), &item.status, step].map(brief);
     let line = format!("{kind} {} {title:?} is {status}. {reading}{step}", item.id);
     let moment = if item.claim.is_some() { item.status_since } else { item.version.into() };
-    Work { line, holds_back, state: format!("{} {moment}\n", item.id) }
+    let is_waiting = item.awaits(THE_HUMAN);
+    Work {
+        line,
+        holds_back,
+        is_news: holds_back && !reading.is_empty(),
+        is_waiting,
+        state: format!("{} {moment}\n", item.id),
+    }
 }
 
 /// `with_waiting` adds the caller's reviews that await a verdict.
@@ -51,7 +62,11 @@ pub fn of(call: &Call, with_waiting: bool) -> Result<Vec<Work>> {
         all.push(describe(stored, is_unread, &step, is_theirs && (is_unfinished || (is_unread && !is_held))));
     }
     if with_waiting {
-        all.extend(contents.pending.iter().map(|stored| describe(stored, false, inbox::AWAIT_VERDICT, false)));
+        for stored in &contents.pending {
+            let work = describe(stored, false, "", false);
+            let step = call.step_to_verdict(stored).replace(char::is_control, " ");
+            all.push(Work { line: work.line + &step, is_waiting: true, ..work });
+        }
     }
     Ok(all)
 }
