@@ -149,7 +149,7 @@ impl GateCommand {
 }
 
 /// A broken store or policy stops only what needs it.
-async fn unless_needless(session: &Session, target: Target, failure: Failure) -> Result {
+pub async fn unless_needless(session: &Session, target: Target, failure: Failure) -> Result {
     let Ok(Some(root)) = worktree(session).await else { return Err(failure) };
     match tokio::task::spawn_blocking(move || needs_no_store(root, &target)).await? {
         Ok(true) => Ok(()),

@@ -14,6 +14,8 @@ use crate::setup::Client;
 
 /// The exit code on which Claude Code starts a turn.
 const WAKE_UP: i32 = 2;
+/// The exit code on which Gemini CLI refuses a call.
+const REFUSE: i32 = 2;
 /// The hook is one that the client does not wait for.
 static IS_WAITING: AtomicBool = AtomicBool::new(false);
 
@@ -29,6 +31,8 @@ enum Event {
     Call,
     /// Let Copilot call Docket's own tools without asking
     Allow,
+    /// Hold a commit, merge or push to the gate in Gemini CLI, whose shell turns git's hooks off
+    Shell,
 }
 
 #[derive(Args)]
@@ -70,12 +74,21 @@ impl Hook {
                 eprintln!("{news}");
                 std::process::exit(WAKE_UP)
             }
-            Event::Allow | Event::Call => None,
+            Event::Allow | Event::Call | Event::Shell => None,
         };
         reply.map_or(Ok(()), |reply| output::print_json(&reply))
     }
 
     pub async fn run(self, session: &Session) -> Result {
+        // The gate does not give way to a fault or to the clock.
+        if self.event == Event::Shell {
+            let Some(call) = Input::read().shell else { return Ok(()) };
+            if let Err(failure) = super::gate_shell::guard(session, &call).await {
+                output::report(&failure, false);
+                std::process::exit(REFUSE);
+            }
+            return Ok(());
+        }
         std::thread::spawn(|| {
             std::thread::sleep(limits::HOOK_WAIT);
             if IS_WAITING.load(Ordering::Relaxed) {

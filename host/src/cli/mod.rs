@@ -3,6 +3,7 @@
 mod dashboard;
 mod gate;
 mod gate_refusal;
+mod gate_shell;
 mod hook;
 mod init;
 mod ledger;

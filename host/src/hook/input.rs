@@ -10,6 +10,8 @@ use docket_engine::service::projects::{CallNote, hints, parse_directory};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::shell::ShellCall;
+
 pub struct Input {
     pub conversation: Option<String>,
     /// Where the agent is now, and then where its client began.
@@ -26,6 +28,7 @@ pub struct Input {
     call: Option<String>,
     /// The tool that permission is asked for, as `server/tool`.
     pub tool: Option<String>,
+    pub shell: Option<ShellCall>,
 }
 
 /// One value, without waiting for the end of the input, which some clients never close.
@@ -54,7 +57,14 @@ impl Input {
         if directories.is_empty() {
             directories.extend(hints::working_directory());
         }
+        let asked = &told["tool_input"];
+        let shell = asked["command"].as_str().zip(directories.first()).map(|(line, here)| ShellCall {
+            line: line.into(),
+            directory: here.join(asked["dir_path"].as_str().unwrap_or_default()),
+            has_run: told.get("tool_response").is_some(),
+        });
         Self {
+            shell,
             conversation: ["session_id", "sessionId", "conversation_id"].into_iter().find_map(text).map(String::from),
             directories,
             tool: text("toolName").map(String::from),

@@ -2,6 +2,7 @@
 
 mod identity;
 mod input;
+pub mod shell;
 mod wake;
 
 use std::fs;
