@@ -10,7 +10,7 @@ OTHER_PLATFORMS := x86_64-pc-windows-gnu aarch64-apple-darwin
 
 add-target = rustup target list --installed | grep -qx $(1) || rustup target add $(1)
 
-.PHONY: all build examples component install run demo embedded test lint interop bench chaos fuzz other-platforms package dist docs wasm-target
+.PHONY: all build examples component install run demo embedded test lint interop clients bench chaos fuzz other-platforms package dist docs wasm-target
 
 all: build examples
 
@@ -59,6 +59,10 @@ lint: wasm-target
 
 interop: build component
 	tests/interop/run
+
+# The real Claude Code, Codex, Gemini CLI and Copilot CLI, against a scripted model. For example: make clients ARGS="-k codex"
+clients: build
+	tests/clients/run $(ARGS)
 
 # For example: make bench ARGS="writes --url http://127.0.0.1:8321/mcp"
 # The 20-minute soak runs only when named: make bench ARGS=soak
