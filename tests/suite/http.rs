@@ -55,3 +55,24 @@ fn a_bad_url_or_body_is_the_clients_error() {
     assert!((400..500).contains(&post(&server, "/mcp", &[], "{not json")));
     has(&serde_json::from_str(&server.get("/health").body).unwrap(), json!({"status": "healthy"}));
 }
+
+#[test]
+fn the_printed_lines_give_an_author_and_a_reviewer_whose_approval_opens_the_gate() {
+    let (home, repo) = (home(), repo());
+    let mut command = home.command(&["serve", "--listen", "127.0.0.1:0"]);
+    command.current_dir(repo.path());
+    let mut server = Process::spawn(command);
+    let [_, author, reviewer] = [(); 3].map(|()| server.read_line().unwrap());
+    let window = |line: &str| {
+        let url = line.split('"').find(|part| part.starts_with("http://")).unwrap();
+        Client::http(url).revision(LATEST_REVISION)
+    };
+    repo.write("list.txt", "changed\n");
+    repo.git(&["add", "--all"]);
+    let id = &window(&author).propose(json!({"from_git": "worktree"}));
+    let gate = || Run::of(home.command(&["gate"]).current_dir(repo.path()));
+    gate().failed();
+    assert_eq!(window(&author).code("claim_review", on(id, json!({"reviewer_id": "another"}))), "self_review");
+    window(&reviewer).decide(id, "approved");
+    gate().ok();
+}

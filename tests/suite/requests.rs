@@ -201,7 +201,7 @@ fn without_socket_owners(test: impl FnOnce() + Send) {
 #[cfg(target_os = "linux")]
 fn serve_and_read(home: &Home) -> (Process, [String; 3]) {
     let mut process = Process::spawn(home.command(&["serve", "--listen", "127.0.0.1:0"]));
-    let printed = [(); 3].map(|()| process.read_line().unwrap() + "\n").concat();
+    let printed = [(); 4].map(|()| process.read_line().unwrap() + "\n").concat();
     let between = |start: &str, end: &str| printed.split_once(start).unwrap().1.split_once(end).unwrap().0.to_owned();
     let address = between("http://", "/");
     let link = between(&format!("dashboard at http://{address}"), "\n");

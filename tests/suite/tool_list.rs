@@ -97,11 +97,44 @@ fn all_sets_fit_in_twenty_two_thousand_bytes() {
     let home = home();
     let tools = home.serve(&[]).client().result("tools/list", json!({}));
     mentions(&tools, "search_code");
-    assert!(tools.to_string().len() <= 22_000);
+    assert!(tools.to_string().len() <= 22_000, "{} bytes", tools.to_string().len());
 }
 
 #[test]
 fn the_manual_has_todays_tools() {
     let manual = std::fs::read_to_string(workspace().join("docs/tools.md")).unwrap();
     assert!(home().script(&["tools"]).ok() == manual, "run `make docs`");
+}
+
+#[test]
+fn every_tool_has_a_title_and_those_marked_read_only_change_no_record() {
+    let (home, repo) = (home(), repo());
+    let mut client = home.stdio(repo.path(), &[]);
+    let review = client.propose(json!({"diff": edit("2")}));
+    let task = client.ok("submit_task", json!({"description": "Tidy"}))["task_id"].take();
+    let goal = client.ok("open_goal", json!({"title": "Tidy", "criteria": ["It is"]}))["id"].take();
+    let known = json!({"review_id": review, "task_id": task, "id": goal, "query": "two"});
+    let (list, before) = (client.result("tools/list", json!({}))["tools"].take(), records(&home));
+    let tools = list.as_array().unwrap();
+    let marked = |pointer: &str| -> Vec<_> {
+        tools
+            .iter()
+            .filter(|tool| tool.pointer(pointer) == Some(&true.into()))
+            .map(|tool| text(&tool["name"]))
+            .collect()
+    };
+    for tool in tools {
+        assert!(!text(&tool["title"]).is_empty() && tool["annotations"]["openWorldHint"] == false, "{tool}");
+        if tool["annotations"]["readOnlyHint"] == true {
+            let required = tool["inputSchema"]["required"].as_array().into_iter().flatten().map(text);
+            client.ok(
+                text(&tool["name"]),
+                Value::Object(required.map(|name| (name.into(), known[name].clone())).collect()),
+            );
+        }
+    }
+    assert_eq!(marked("/annotations/readOnlyHint").len(), 16);
+    assert_eq!(records(&home), before);
+    let always = ["inbox", "create_review", "claim_review", "submit_verdict", "get_review_status"];
+    assert_eq!(marked("/_meta/anthropic~1alwaysLoad"), always);
 }

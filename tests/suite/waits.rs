@@ -169,3 +169,50 @@ fn reads_answer_during_a_slow_write() {
     obstacle.execute_batch("ROLLBACK").unwrap();
     assert_eq!(author.reply()["status"], "withdrawn");
 }
+
+#[test]
+fn a_wait_that_is_cancelled_over_http_claims_nothing_and_ends_no_other() {
+    let home = home();
+    let server = home.serve(&[]);
+    let mut other = server.client();
+    other.begin("claim_task", waiting()).unwrap();
+    for (query, revision) in [("", SESSION_REVISION), ("?agent=elm", LATEST_REVISION)] {
+        let connect = || Client::http(&format!("{}{query}", server.url())).revision(revision);
+        let (mut waiter, mut canceller) = (connect().initialized(), connect());
+        canceller.session = waiter.session.clone();
+        let request = waiter.begin("claim_review", json!({"wait": true, "timeout_s": 300})).unwrap();
+        let ended = std::thread::spawn(move || waiter.finish().unwrap());
+        // A notice can overtake its request, which has a connection of its own.
+        while !ended.is_finished() {
+            canceller.notify("notifications/cancelled", json!({"requestId": request})).unwrap();
+            let_it_park();
+        }
+        assert_eq!(ended.join().unwrap().unwrap_err()["code"], "cancelled");
+    }
+    let mut author = server.client();
+    let id = author.propose(json!({}));
+    let task = author.ok("submit_task", json!({"description": "Tidy"}));
+    assert_eq!(other.reply()["task_id"], task["task_id"]);
+    assert_eq!(author.status_of(&id), "pending");
+}
+
+#[test]
+fn a_long_wait_sends_progress_to_a_client_that_asks() {
+    let (home, repo) = (home(), repo());
+    let server = home.serve(&[]);
+    let arguments = json!({"wait": true, "timeout_s": 7});
+    let params = json!({"name": "claim_review", "arguments": arguments, "_meta": {"progressToken": "mine"}});
+    let mut piped = home.stdio(repo.path(), &[]);
+    piped.send("tools/call", params.clone()).unwrap();
+    let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}).to_string();
+    let headers = [("Content-Type", "application/json"), ("Accept", "application/json, text/event-stream")];
+    let stream = http::Connection::new(&server.address).request("POST", "/mcp", &headers, request.as_bytes()).unwrap();
+    let streamed = stream.body.lines().filter_map(|line| line.strip_prefix("data:")).map(String::from).collect();
+    for lines in [streamed, vec![piped.process().read_line().unwrap()]] {
+        let first: Value = serde_json::from_str(&lines[0]).unwrap();
+        assert_eq!(first["method"], "notifications/progress");
+        assert_eq!(first["params"]["progressToken"], "mine");
+    }
+    assert!(stream.body.contains("No review is pending"), "{}", stream.body);
+    assert_eq!(piped.reply()["timed_out"], true);
+}

@@ -14,9 +14,16 @@ pub const BY_NAME_ONLY: &str = "by-name-only";
 
 const DECIDE_IT: &str = "Decide it with `docket review approve` or `docket review reject`.";
 
+/// The start of the id of an agent that the runner started.
+const RUNNERS: &str = "runner:";
+const LEAVE_COMMIT: &str =
+    "Do not commit. Once its task is done, update_task with complete commits this. Then close_review.";
+
 fn authors_step(review: &Review) -> Option<&'static str> {
     match review.status.as_str() {
-        APPROVED => Some("Commit exactly this. If it stays in inbox, close_review."),
+        APPROVED => {
+            Some("Commit exactly this, and Docket's git hooks close the review. Only without them, close_review.")
+        }
         _ if review.body.counter_patch.is_some() => {
             Some("Read the counter-patch with get_proposal, then accept_counter_patch, reject_counter_patch or revise.")
         }
@@ -59,7 +66,10 @@ fn awaits(review: &Review, settings: &Settings, unmet: &[&Need]) -> Vec<Awaited>
     if let Some(step) = authors_step(review) {
         let known = Index::of(all.iter().map(|known| &known.who));
         let authors: Vec<_> = proposers(review).map(|party| &party.id).collect();
-        let others: Vec<_> = distinct(&authors).filter(|id| !known.has(id)).map(|id| awaited(id, step)).collect();
+        let is_delivered = review.status == APPROVED && review.body.task_id.is_some();
+        let step_of = |id: &str| if is_delivered && id.starts_with(RUNNERS) { LEAVE_COMMIT } else { step };
+        let others: Vec<_> =
+            distinct(&authors).filter(|id| !known.has(id)).map(|id| awaited(id, step_of(id))).collect();
         all.extend(others);
     }
     all

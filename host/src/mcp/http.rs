@@ -1,5 +1,6 @@
 //! MCP over Streamable HTTP. It keeps nothing about a session, so one survives a restart.
 
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use axum::Json;
@@ -11,14 +12,17 @@ use axum::response::{IntoResponse, Response};
 use docket_engine::base::failure::{Failure, Result};
 use docket_engine::base::limits;
 use docket_engine::service::Docket;
+use docket_engine::service::identity::{Caller, WorkingDirectory};
+use docket_engine::service::projects::parse_directory;
 use docket_engine::service::request_budget::Share;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 
+use super::cancellation::{self, Listed, Waits};
 use super::{Context, Handler, Transport, refusal};
 use crate::admission::SESSION_HEADER;
 use crate::request_body::Received;
-use crate::tools::Connection;
+use crate::tools::{Connection, Habits};
 
 /// Travels with a request through rmcp to the handler.
 struct Admitted {
@@ -28,16 +32,33 @@ struct Admitted {
     new_session: OnceLock<String>,
 }
 
-struct HttpTransport;
+struct HttpTransport(Arc<Waits>);
+
+fn session(caller: &Caller) -> Option<&str> {
+    match &caller.directory {
+        WorkingDirectory::Store { session } => session.as_deref(),
+        WorkingDirectory::Process(_) | WorkingDirectory::Doubtful(_) => None,
+    }
+}
+
+/// Whose request ids these are. Callers with no identity cannot be told apart, so they cancel by hanging up.
+fn requester(caller: &Caller) -> Option<String> {
+    let id = caller.actor(None).party.id;
+    (!id.is_empty()).then(|| format!("{id}\0{}", session(caller).unwrap_or_default()))
+}
 
 fn admitted(context: &Context) -> Option<&Arc<Admitted>> {
     context.extensions.get::<Parts>()?.extensions.get()
 }
 
 impl Transport for HttpTransport {
-    async fn greet(&self, _client: &str, context: &Context) {
+    /// Later requests do not name their client, so the session's id does.
+    async fn greet(&self, client: &str, context: &Context) {
         if let Some(admitted) = admitted(context) {
-            admitted.new_session.get_or_init(|| uuid::Uuid::new_v4().simple().to_string());
+            let client = Habits::of(client).name().map(|name| format!(".{}", name.replace(' ', "_")));
+            admitted
+                .new_session
+                .get_or_init(|| format!("{}{}", uuid::Uuid::new_v4().simple(), client.unwrap_or_default()));
         }
     }
 
@@ -50,9 +71,29 @@ impl Transport for HttpTransport {
     fn share(context: &Context) -> Option<&Share> {
         admitted(context).map(|admitted| &admitted.share)
     }
+
+    fn habits(context: &Context) -> Habits {
+        let in_session = admitted(context).and_then(|admitted| session(&admitted.connection.caller)?.split_once('.'));
+        let name = in_session.map(|(_, name)| name.replace('_', " ")).or_else(|| Some(context.client_info()?.name));
+        let mut habits = Habits::of(&name.unwrap_or_default());
+        habits.hears_nothing = context.meta.get_progress_token().is_none();
+        habits
+    }
+
+    fn first_directory(context: &Context) -> Option<PathBuf> {
+        let caller = &admitted(context)?.connection.caller;
+        parse_directory(caller.pin.as_ref().filter(|_| caller.may_see_all())?)
+    }
+
+    fn list_wait(&self, context: &Context) -> Option<Listed> {
+        Some(self.0.list((requester(&admitted(context)?.connection.caller)?, context.id.clone())))
+    }
 }
 
-pub struct Endpoint(StreamableHttpService<Handler<HttpTransport>, NeverSessionManager>);
+pub struct Endpoint {
+    service: StreamableHttpService<Handler<HttpTransport>, NeverSessionManager>,
+    waits: Arc<Waits>,
+}
 
 impl Endpoint {
     pub fn new(docket: Arc<Docket>) -> Self {
@@ -62,8 +103,10 @@ impl Endpoint {
             .with_json_response(true)
             .with_max_request_body_bytes(limits::REQUEST_BYTES)
             .disable_allowed_hosts();
-        let handler = move || Ok(Handler { docket: docket.clone(), transport: HttpTransport });
-        Self(StreamableHttpService::new(handler, Arc::default(), config))
+        let waits = Arc::<Waits>::default();
+        let shared = waits.clone();
+        let handler = move || Ok(Handler { docket: docket.clone(), transport: HttpTransport(shared.clone()) });
+        Self { service: StreamableHttpService::new(handler, Arc::default(), config), waits }
     }
 
     pub async fn answer(&self, connection: Connection, parts: Parts, body: Received) -> Response {
@@ -74,10 +117,13 @@ impl Endpoint {
             let status = if id.is_some() { StatusCode::OK } else { StatusCode::PAYLOAD_TOO_LARGE };
             return (status, Json(refusal::message(&failure, id))).into_response();
         }
+        if let Some(key) = cancellation::cancelled_by(&json).and_then(|id| Some((requester(&connection.caller)?, id))) {
+            self.waits.cancel(&key);
+        }
         let admitted = Arc::new(Admitted { connection, share, new_session: OnceLock::new() });
         let mut request = Request::from_parts(parts, Body::from(json));
         request.extensions_mut().insert(admitted.clone());
-        let mut response = self.0.handle(request).await.into_response();
+        let mut response = self.service.handle(request).await.into_response();
         if let Some(session) = admitted.new_session.get().and_then(|session| HeaderValue::from_str(session).ok()) {
             response.headers_mut().insert(SESSION_HEADER, session);
         }

@@ -48,6 +48,14 @@ pub fn peek_number(arguments: &Object, name: &str) -> Result<Option<u32>> {
     Ok(take::<Option<u32>>(&mut alone, name)?.filter(|number| *number > 0))
 }
 
+/// Lowers `timeout_s` to what a client sits through. One that is over the limit is left, to be refused.
+pub fn shorten_wait(arguments: &mut Object, longest: Duration) {
+    let is_too_long = |seconds| seconds > longest.as_secs_f64() && seconds <= limits::LONGEST_WAIT.as_secs_f64();
+    if let Some(timeout) = arguments.get_mut("timeout_s").filter(|given| number(given).is_some_and(is_too_long)) {
+        *timeout = longest.as_secs().into();
+    }
+}
+
 fn wrong(name: &str, value: &Value, wanted: &str) -> Failure {
     let shown = quoted(&value.as_str().map_or_else(|| value.to_string(), String::from));
     Failure::invalid(format!("{name} cannot be {shown}."), format!("Pass {wanted}."))

@@ -15,20 +15,20 @@ pub fn tools() -> Vec<Tool> {
         ),
         Tool::new(
             "inbox",
-            "What you hold, await or must act on, each with its next step. Call it first, and after losing context.",
+            "What you hold, await or must do, with next steps. Call it after losing context.",
             inbox::read,
             arguments!(inbox::ReadInbox { wait = "Until something is new", since, timeout_s }).and(&["caller_id"]),
         ),
         Tool::bare(
             "set_working_directory",
-            "Call on entering another repository or worktree: it picks your project and tree.",
+            "Call on entering another repository or worktree.",
             directories::move_to,
             arguments!(directories::MoveTo { directory = "Absolute path" }),
         ),
         Tool::bare("reconnect", "Check the store again after a repair.", status::recheck, nothing()),
         Tool::new(
             "custom_command",
-            "Send a command of this project's own policy, when a reply's next or a hint names one.",
+            "Send a command of the project's own policy, when a next or a hint names one.",
             custom::send,
             arguments!(custom::CustomCommand { name, id = "The record it is about", arguments = "Each as key=value" }),
         )

@@ -1,8 +1,10 @@
 //! The MCP tools. Each decodes its arguments, calls one service, and returns that one's reply as JSON.
 
 mod arguments;
+mod client;
 mod general;
 mod ledger;
+pub mod nature;
 pub mod reference;
 mod reviews;
 mod search;
@@ -13,6 +15,7 @@ use std::sync::{Arc, LazyLock};
 
 pub use arguments::Object;
 use arguments::Shape;
+pub use client::Habits;
 use docket_engine::base::failure::{Failure, Result, quoted};
 use docket_engine::service::identity::Caller;
 use docket_engine::service::projects::Named;
@@ -26,9 +29,6 @@ use tokio_util::sync::CancellationToken;
 
 /// With this argument, a repeat of a call returns the first one's result.
 const ONCE: &str = "idempotency_key";
-
-/// Parts of the names of clients that show their model only part of a long reply.
-const CUTTING_CLIENTS: [&str; 6] = ["claude", "codex", "copilot", "cursor", "gemini", "visual studio code"];
 
 /// The sets that `--tools` and `?tools=` choose from. Tools in no set are always on.
 const SETS: [&str; 4] = ["reviews", "tasks", "ledger", "search"];
@@ -183,9 +183,9 @@ fn request(docket: Arc<Docket>, caller: Caller, tool: &str, arguments: &Object) 
 pub async fn invoke(
     docket: Arc<Docket>,
     Connection { caller, tools }: Connection,
-    (name, arguments): (&str, Object),
+    (name, mut arguments): (&str, Object),
     cancelled: CancellationToken,
-    (client, dialog): (&str, Dialog),
+    (client, dialog): (Habits, Dialog),
 ) -> Result<Reply> {
     let tool = TOOLS.iter().find(|tool| tool.name == name && tools.includes(tool)).ok_or_else(|| {
         let hint = "List the tools again; --tools or ?tools= may leave some out.";
@@ -193,8 +193,11 @@ pub async fn invoke(
     })?;
     let mut request = request(docket, caller, tool.name, &arguments)?;
     request.cancelled = cancelled;
-    let client = client.to_lowercase();
-    request.cuts_long_replies = CUTTING_CLIENTS.iter().any(|name| client.contains(name));
+    request.cuts_long_replies = client.cuts_long_replies();
+    request.reviewer_in = Some(crate::setup::reviewer_for(client.name()));
+    if let Some(longest) = client.longest_wait() {
+        arguments::shorten_wait(&mut arguments, longest);
+    }
     let max_bytes = arguments::peek_number(&arguments, "max_bytes")?;
     // A program that asks for a number of rows gets them. Dropping any would leave a gap before the cursor.
     let has_limit = arguments::peek_number(&arguments, "limit").is_ok_and(|rows| rows.is_some());
@@ -208,7 +211,15 @@ pub async fn invoke(
 /// Runs a tool for a caller in this process, which has no client to cancel it or to show a dialog.
 pub async fn call(docket: Arc<Docket>, caller: Caller, name: &str, arguments: Object) -> Result<Value> {
     let connection = Connection { caller, tools: ToolSets::default() };
-    match invoke(docket, connection, (name, arguments), CancellationToken::new(), ("", Dialog::Unsupported)).await? {
+    match invoke(
+        docket,
+        connection,
+        (name, arguments),
+        CancellationToken::new(),
+        (Habits::default(), Dialog::Unsupported),
+    )
+    .await?
+    {
         Reply::Json(reply) => Ok(reply),
         Reply::Question(_) => Err(Failure::internal("a question has no client to show it")),
     }

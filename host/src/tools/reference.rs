@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
+use super::nature::{self, Effect};
 use super::{TOOLS, Tool};
 
 const PREFACE: &str = "# Tools
@@ -12,6 +13,7 @@ const PREFACE: &str = "# Tools
 
 Every tool also takes `project` (a name or a directory), `project_id` and `caller_id`. Arguments in bold are required.
 `timeout_s` bounds a wait. `limit` and `cursor` page a list, whose reply has `next_cursor` when there is more.
+A word in italics is the tool's [annotation](clients.md#annotations).
 ";
 
 fn type_name(schema: &Value) -> String {
@@ -23,7 +25,14 @@ fn type_name(schema: &Value) -> String {
 }
 
 fn write_tool(page: &mut String, tool: &Tool) -> std::fmt::Result {
-    writeln!(page, "\n### `{}`\n\n{}", tool.name, tool.description)?;
+    let effect = match nature::of(tool.name).1 {
+        Effect::Reads => " *Read-only.*",
+        Effect::Settles => " *Idempotent.*",
+        Effect::Destroys => " *Destructive.*",
+        Effect::Launches => " *Open-world.*",
+        Effect::Adds => "",
+    };
+    writeln!(page, "\n### `{}`\n\n{}{effect}", tool.name, tool.description)?;
     let Some(properties) = tool.schema["properties"].as_object().filter(|properties| !properties.is_empty()) else {
         return Ok(());
     };

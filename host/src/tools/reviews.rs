@@ -32,11 +32,10 @@ fn deciding() -> [Tool; 6] {
     [
         Tool::new(
             "create_review",
-            "Propose a change, or revise one by review_id (omitted fields are kept). Prefer from_git to typing a diff. \
-             Once approved, commit it.",
+            "Propose a change, or revise one by review_id (omitted fields are kept). Prefer from_git to diff.",
             reviews::propose,
             arguments!(reviews::CreateReview {
-                intent = "One line; required unless revising",
+                intent = "One line; needed if new",
                 description,
                 from_git = "worktree, staged, a commit, or a range A..B",
                 paths = "Narrows from_git; . is all",
@@ -57,7 +56,7 @@ fn deciding() -> [Tool; 6] {
         .sends("propose"),
         Tool::new(
             "claim_review",
-            "Take a review (the next, if no review_id) and get its diff. Then submit_verdict. Authors cannot.",
+            "Take another's review (the next, if no review_id) and get its diff.",
             reviews::claim,
             arguments!(Claim { id as review_id, wait = "Until there is one", timeout_s }).and(&["reviewer_id"]),
         )
@@ -100,7 +99,7 @@ fn deciding() -> [Tool; 6] {
                 path = "Only this file's diff",
                 whole_file = "All of path, as changed",
                 since = "A revision to compare with",
-                offset = "next_offset of the last page",
+                offset = "The last next_offset",
                 max_bytes,
             })
             .and(CALLER),
@@ -114,7 +113,7 @@ fn answering() -> [Tool; 5] {
     [
         Tool::new(
             "accept_counter_patch",
-            "Make it the new revision, which needs a new approval.",
+            "Make it a new revision, to be approved.",
             reviews::accept_counter_patch,
             one_review(),
         )
@@ -128,23 +127,23 @@ fn answering() -> [Tool; 5] {
         .sends("reject-counter-patch"),
         Tool::new(
             "close_review",
-            "Finish an approved or rejected review.",
+            "Finish a decided review, if no commit has.",
             reviews::close,
             arguments!(reviews::CloseReview { review_id, closer_role }),
         )
         .sends("close-review"),
         Tool::new(
             "withdraw_review",
-            "Drop a review you no longer want.",
+            "Drop your review.",
             reviews::withdraw,
             arguments!(reviews::WithdrawReview { review_id, reason }),
         )
         .sends("withdraw-review"),
         Tool::new(
             "add_message",
-            "Write to the other side. A proposer's message requeues a rejected review.",
+            "Write to the other side. A proposer's requeues a rejected review.",
             reviews::add_message,
-            arguments!(reviews::AddMessage { review_id, sender_role = "proposer or reviewer; usually known", body, metadata })
+            arguments!(reviews::AddMessage { review_id, sender_role = "proposer or reviewer", body, metadata })
                 .and(&[ONCE]),
         )
         .sends("say"),

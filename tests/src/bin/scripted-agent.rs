@@ -59,7 +59,8 @@ fn do_task(client: &mut Client, task: &Value) {
     let created = client.ok("create_review", proposal);
     let review = json!({"review_id": created["review_id"]});
     let again = || client.ok("get_review_status", json!({"review_id": review["review_id"], "wait": true}));
-    wait_for(created, |reply| reply["status"] == "approved", again);
+    let approved = wait_for(created, |reply| reply["status"] == "approved", again);
+    assert!(approved["next"].as_str().unwrap().starts_with("Do not commit"), "{approved}");
     client.ok("close_review", review);
     client
         .ok("update_task", json!({"task_id": id, "action": "complete", "claim_generation": task["claim_generation"]}));

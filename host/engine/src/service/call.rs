@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::docket::Docket;
 use super::identity::{Caller, WorkingDirectory};
 use super::projects::{self, Named, Resolved, Resolver};
+use super::prompts::ReviewerIn;
 use crate::base::failure::{Failure, RECORD_UNREADABLE, Result};
 use crate::base::text::SHORT_ID;
 use crate::base::{clock, digest};
@@ -32,6 +33,8 @@ pub struct Request {
     pub cancelled: CancellationToken,
     /// The client is known to show its model only part of a long reply.
     pub cuts_long_replies: bool,
+    /// None for a caller that init has told nothing.
+    pub reviewer_in: Option<ReviewerIn>,
     pub(super) receipt: Option<Receipt>,
     /// The name that the call gave for its caller.
     pub(super) given_name: Option<String>,
@@ -42,17 +45,38 @@ pub struct Request {
 impl Request {
     /// From a person, or from a program that embeds Docket.
     pub fn new(docket: Arc<Docket>, caller: Caller) -> Self {
-        let (actor, (named, cancelled, cuts_long_replies, receipt, given_name)) =
-            (caller.actor(None), Default::default());
-        Self { actor, docket, caller, named, cancelled, cuts_long_replies, receipt, given_name, shortest_id: 1 }
+        let (named, cancelled, cuts_long_replies, reviewer_in, receipt, given_name) = Default::default();
+        let (actor, shortest_id) = (caller.actor(None), 1);
+        Self {
+            actor,
+            docket,
+            caller,
+            named,
+            cancelled,
+            cuts_long_replies,
+            reviewer_in,
+            receipt,
+            given_name,
+            shortest_id,
+        }
     }
 
     /// From an agent, which may give a name for itself. It counts against the rate limit, and renews its leases.
     pub fn from_agent(docket: Arc<Docket>, caller: Caller, given_name: Option<String>) -> Result<Self> {
         let (actor, shortest_id) = (caller.actor(given_name.as_deref()), SHORT_ID);
-        let (named, cancelled, cuts_long_replies, receipt) = Default::default();
-        let request =
-            Self { actor, docket, caller, named, cancelled, cuts_long_replies, receipt, given_name, shortest_id };
+        let (named, cancelled, cuts_long_replies, reviewer_in, receipt) = Default::default();
+        let request = Self {
+            actor,
+            docket,
+            caller,
+            named,
+            cancelled,
+            cuts_long_replies,
+            reviewer_in,
+            receipt,
+            given_name,
+            shortest_id,
+        };
         if request.docket.activity.admit(request.id())? {
             tokio::spawn(request.clone().renew_leases());
         }

@@ -16,7 +16,6 @@ use crate::store::{Filter, Logged, Order, Stored, View};
 
 const SHOWN: usize = 50;
 const CLAIMABLE_SHOWN: usize = 5;
-pub(super) const AWAIT_VERDICT: &str = "Wait for its verdict with get_review_status.";
 const QUEUES: [(Kind, &str); 2] = [(Kind::Review, "claim-review"), (Kind::Task, "claim-task")];
 
 #[derive(Default)]
@@ -203,6 +202,9 @@ impl<'a> Reading<'a> {
         let seen = self.call.seen_version(stored)?;
         let is_unseen = seen < stored.item.version;
         let mut entry = entry(stored, &self.call.actor, self.is_new(stored, is_unseen));
+        if stored.kind() == Kind::Review {
+            entry.next = super::reviews::holders_step(self.call, stored)?.or(entry.next);
+        }
         if is_unseen && stored.kind() == Kind::Review {
             if self.room == 0 {
                 self.postponed.push(stored.key);
@@ -218,16 +220,24 @@ impl<'a> Reading<'a> {
     }
 
     fn pending(&mut self, stored: &'a Stored) -> Result<InboxEntry> {
-        Ok(InboxEntry { next: Some(AWAIT_VERDICT.into()), ..self.with_news(stored, true)? })
+        Ok(InboxEntry { next: Some(self.call.step_to_verdict(stored)), ..self.with_news(stored, true)? })
     }
 
     fn ended(&mut self, stored: &'a Stored, version: u32) -> Result<Option<InboxEntry>> {
         let is_wanted = self.since.is_some_and(|since| stored.changed > since);
-        if !is_wanted && self.call.seen_version(stored)? >= version {
+        let seen = self.call.seen_version(stored)?;
+        if !is_wanted && seen >= version {
+            return Ok(None);
+        }
+        let is_review = stored.kind() == Kind::Review && self.room > 0;
+        let missed = if is_review { Missed::beside_reason(self.call, stored, seen)? } else { Missed::default() };
+        self.room = self.room.saturating_sub(json_bytes(&missed));
+        if is_review && stored.item.standing.closed && stored.item.standing.fulfilled && !missed.has_words() {
+            self.sent.push(stored);
             return Ok(None);
         }
         let next = (!stored.item.standing.closed).then(|| "Your claim has ended. Stop work on it.".into());
-        Ok(Some(self.send(stored, InboxEntry { next, ..entry(stored, &self.call.actor, true) })))
+        Ok(Some(self.send(stored, InboxEntry { next, missed, ..entry(stored, &self.call.actor, true) })))
     }
 
     fn describe(&mut self, contents: &'a Contents) -> Result<Inbox> {
@@ -266,6 +276,7 @@ pub async fn read(call: Call, ReadInbox { wait, since, timeout_s }: ReadInbox) -
         let (room, sent, postponed) = (limits::INBOX_NEWS_BYTES, vec![], vec![]);
         let mut reading = Reading { call: &call, since, room, sent, postponed, has_news: false };
         let mut inbox = reading.describe(&contents)?;
+        wait.unless_unstarted(&contents.pending);
         if reading.has_news || !wait.next().await? {
             if call.actor.role != HUMAN {
                 reading.postponed.extend(inbox.fit());
@@ -273,7 +284,8 @@ pub async fn read(call: Call, ReadInbox { wait, since, timeout_s }: ReadInbox) -
             let told = reading.sent.iter().filter(|stored| !reading.postponed.contains(&stored.key));
             told.for_each(|stored| call.saw(stored));
             inbox.timed_out = wait.timed_out;
-            inbox.next = wait.timed_out.then_some("Nothing is new yet. Call inbox with wait again.");
+            let has_step = || contents.pending.iter().any(|review| call.must_start_reviewer(review));
+            inbox.next = (wait.timed_out && !has_step()).then_some("Nothing is new yet. Call inbox with wait again.");
             if call.actor.role == HUMAN {
                 inbox.gate_off = gate_state::in_scope(&call).await;
             }

@@ -17,6 +17,7 @@ pub mod inbox;
 mod inputs;
 pub mod landing;
 pub mod ledger;
+mod next_steps;
 pub mod open_work;
 pub mod overview;
 pub mod projects;

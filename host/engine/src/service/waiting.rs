@@ -6,6 +6,7 @@ use super::call::{Call, Request};
 use super::identity::token;
 use super::inputs::Timeout;
 use crate::base::failure::{Failure, Result};
+use crate::base::limits;
 use crate::model::Kind;
 use crate::service::waiters::{Subscription, Topic};
 use crate::store::{Stored, View};
@@ -38,6 +39,9 @@ impl Request {
         if wanted && !has_news(&stored) {
             let look = || call.find(kind, &id);
             let mut wait = call.wait(true, timeout, || vec![Topic::Item(stored.key)]);
+            if kind == Kind::Review {
+                wait.unless_unstarted([&stored]);
+            }
             stored = look()?;
             while !has_news(&stored) && wait.next().await? {
                 stored = look()?;
@@ -72,6 +76,13 @@ pub struct Wait<'a> {
 }
 
 impl Wait<'_> {
+    /// Cuts the wait short if only the caller can start the reviewer of one of these. It may just have done so.
+    pub fn unless_unstarted<'s>(&mut self, reviews: impl IntoIterator<Item = &'s Stored>) {
+        if self.subscription.is_some() && reviews.into_iter().any(|review| self.call.must_start_reviewer(review)) {
+            self.deadline = self.deadline.min(Instant::now() + limits::SUBAGENT_START);
+        }
+    }
+
     /// True when it is worth looking again, and false when the wait is over.
     pub async fn next(&mut self) -> Result<bool> {
         let Some(subscription) = &mut self.subscription else { return Ok(false) };

@@ -173,7 +173,7 @@ pub async fn propose(call: Call, given: CreateReview) -> Result<Proposed> {
     let (revised, wants_verdict, timeout) = (given.review_id.is_some(), given.wait, given.timeout_s);
     let (Outcome { mut stored, remarks, .. }, seen) = submit(&call, given).await?;
     let mut wait = call.wait(wants_verdict, timeout, || vec![Topic::Item(stored.key)]);
-    if wants_verdict {
+    if wants_verdict && !call.must_start_reviewer(&stored) {
         loop {
             stored = call.find(Kind::Review, &stored.item.id)?;
             if stored.item.standing.closed || stored.item.next_step(&call.actor).is_some() || wait.timed_out {
@@ -193,7 +193,7 @@ pub async fn propose(call: Call, given: CreateReview) -> Result<Proposed> {
         task_id: body.task_id.clone(),
         claimed_by: body.claimed_by.clone(),
         verdict_reason: body.verdict_reason.clone(),
-        progress: Progress::read(&call, &stored, seen, wait.timed_out)?,
+        progress: Progress::read(&call, &stored, seen, true, wait.timed_out)?,
     })
 }
 
@@ -201,10 +201,9 @@ async fn send(call: &Call, review_id: &str, command: Command) -> Result<(Outcome
     Missed::submit(call, call.about(Kind::Review, review_id, command)).await
 }
 
-fn answered(stored: &Stored, revision: Option<u32>, missed: Missed) -> CounterPatchAnswered {
-    let message = revision.map(|number| {
-        format!("The counter-patch is now revision {number}. Wait for its approval with get_review_status.")
-    });
+fn answered(call: &Call, stored: &Stored, revision: Option<u32>, missed: Missed) -> CounterPatchAnswered {
+    let message =
+        revision.map(|number| format!("The counter-patch is now revision {number}. {}", call.step_to_verdict(stored)));
     CounterPatchAnswered {
         review: stored.into(),
         counter_patch_status: stored.review().counter_patch_status.clone(),
@@ -216,12 +215,12 @@ fn answered(stored: &Stored, revision: Option<u32>, missed: Missed) -> CounterPa
 
 pub async fn accept_counter_patch(call: Call, OneReview { review_id }: OneReview) -> Result<CounterPatchAnswered> {
     let (Outcome { stored, .. }, missed) = send(&call, &review_id, Command::AcceptCounterPatch(Remark::NONE)).await?;
-    Ok(answered(&stored, Some(stored.review().revision.number), missed))
+    Ok(answered(&call, &stored, Some(stored.review().revision.number), missed))
 }
 
 pub async fn reject_counter_patch(call: Call, OneReview { review_id }: OneReview) -> Result<CounterPatchAnswered> {
     let (Outcome { stored, .. }, missed) = send(&call, &review_id, Command::RejectCounterPatch(Remark::NONE)).await?;
-    Ok(answered(&stored, None, missed))
+    Ok(answered(&call, &stored, None, missed))
 }
 
 pub async fn close(call: Call, CloseReview { review_id, closer_role }: CloseReview) -> Result<Closed> {

@@ -184,8 +184,8 @@ impl News {
 }
 
 impl Progress {
-    /// Also notes that the caller has now seen the review.
-    pub(super) fn read(call: &Call, stored: &Stored, seen: u32, timed_out: bool) -> Result<Self> {
+    /// Also notes that the caller has now seen the review. One that `wants_verdict` is told how to get it.
+    pub(super) fn read(call: &Call, stored: &Stored, seen: u32, wants_verdict: bool, timed_out: bool) -> Result<Self> {
         let (item, news) = (&stored.item, News::read(call, stored, seen)?);
         let keep_waiting = || {
             let holder =
@@ -193,7 +193,10 @@ impl Progress {
             format!("Still {}; {holder}. Call get_review_status with wait again.", item.status)
         };
         call.saw(stored);
-        let next = item.next_step(&call.actor).or_else(|| timed_out.then(keep_waiting));
+        let is_waiting_author = wants_verdict && !item.standing.closed && call.wrote(stored);
+        let next = (item.next_step(&call.actor))
+            .or_else(|| is_waiting_author.then(|| call.step_to_verdict(stored)))
+            .or_else(|| timed_out.then(keep_waiting));
         Ok(Self {
             version: item.version,
             has_counter_patch: stored.review().counter_patch.is_some(),

@@ -82,8 +82,9 @@ replies! {
 
 /// It counts as having seen the review.
 pub async fn status(request: Request, follow: Follow) -> Result<ReviewStatus> {
+    let waits = follow.wait;
     let (call, Update { stored, seen, timed_out }) = request.follow(Kind::Review, follow).await?;
-    let (project, progress) = (call.project_label(&stored)?, Progress::read(&call, &stored, seen, timed_out)?);
+    let (project, progress) = (call.project_label(&stored)?, Progress::read(&call, &stored, seen, waits, timed_out)?);
     let (item, body) = (&stored.item, stored.review());
     Ok(ReviewStatus {
         id: item.id.clone(),

@@ -6,11 +6,12 @@ use super::claimed::ClaimedReview;
 use super::incoming::IncomingDiff;
 use super::parts::Moved;
 use crate::base::failure::Result;
-use crate::model::{Command, Fence, Judge, Kind, LineComment, Release, Remark, Requirement};
+use crate::model::{Command, Fence, HUMAN, Judge, Kind, LineComment, Release, Remark, Requirement};
 use crate::replies;
 use crate::service::call::Call;
 use crate::service::claiming::{self, Claim};
 use crate::service::inputs::Diff;
+use crate::service::prompts;
 use crate::store::Filter;
 use crate::write::{Outcome, Remarks};
 
@@ -52,6 +53,8 @@ replies! {
         remarks: Remarks,
         /// When it has an approval and needs more.
         requirements?: Vec<Requirement>,
+        /// Only if there is more to do, so that no reviewer has to call to find that there is not.
+        next?: Option<String>,
     }
 }
 
@@ -70,7 +73,7 @@ pub async fn claim(call: Call, wanted: Claim) -> Result<ReviewClaim> {
             0 => "No review is pending".into(),
             count => format!("{count} pending, but none that you may review, such as your own"),
         };
-        let next = format!("{pending}. Call claim_review with wait to take the next one.");
+        let next = format!("{pending}. {}", call.step_without_review(timed_out));
         return Ok(ReviewClaim::Nothing(NoReview { review_id: (), next, timed_out }));
     };
     Ok(ReviewClaim::Taken(Box::new(ClaimedReview::read(&call, &stored, before).await?)))
@@ -103,7 +106,11 @@ pub async fn judge(call: Call, given: SubmitVerdict) -> Result<Judged> {
     let Outcome { stored, remarks, .. } = call.submit(submission).await?;
     let body = stored.review();
     let needs_more = !body.approvals.is_empty() && !body.approved;
+    // The verdict is in, whether or not the queue can be read.
+    let pending = call.peek(|view| view.count(&Filter::ready(Kind::Review))).unwrap_or(0);
+    let is_another = pending > u64::from(stored.item.standing.ready) && call.actor.role != HUMAN;
     Ok(Judged {
+        next: stored.item.next_step(&call.actor).or_else(|| is_another.then(|| prompts::ANOTHER.into())),
         review: (&stored).into(),
         verdict_reason: body.verdict_reason.clone(),
         verdict: echoed,

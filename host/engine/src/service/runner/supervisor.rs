@@ -201,7 +201,11 @@ impl Supervisor {
         .await?;
         tracing::info!(agent = self.agent.name, pid, "started");
         if let Some(mut stdin) = child.stdin.take() {
-            let prompt = if self.agent.role == WORKER { prompts::WORKER } else { prompts::REVIEWER };
+            let prompt = if self.agent.role == WORKER {
+                prompts::worker(prompts::Reviewer::Anyone, true)
+            } else {
+                prompts::reviewer(false)
+            };
             // A command is free not to read it.
             tokio::spawn(async move { stdin.write_all(prompt.as_bytes()).await });
         }
