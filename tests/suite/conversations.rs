@@ -161,6 +161,23 @@ fn a_cleared_thread_is_still_an_author() {
 }
 
 #[test]
+fn a_window_that_has_ended_leaves_its_seat_though_the_process_lives() {
+    let (home, repo) = (home(), repo());
+    let mut shared = codex(&home, &repo);
+    let end = |conversation| hook(&home, "end", repo.dir(), json!({"session_id": conversation}));
+    let id = &shared.telling(window("a")).propose(json!({}));
+    let author = who(&mut shared);
+    clear(&home, &repo, "a2");
+    end("a");
+    assert_ne!(who(shared.telling(window("b"))), author);
+    end("a2");
+    assert!(hook(&home, "start", repo.dir(), json!({"session_id": "c", "source": "startup"})).contains(id));
+    assert_eq!(who(shared.telling(window("c"))), author);
+    assert_ne!(who(shared.telling(window("a"))), author);
+    is_author(&mut shared, id);
+}
+
+#[test]
 fn finished_threads_leave_a_bounded_number_of_seats() {
     let (home, repo) = (home(), repo());
     let mut shared = codex(&home, &repo);

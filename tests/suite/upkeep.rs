@@ -234,6 +234,24 @@ fn an_old_seat_goes_unless_it_is_taken_or_has_open_work() {
 }
 
 #[test]
+fn an_old_conversation_goes_unless_it_or_its_subagent_has_open_work() {
+    let (home, repo) = (home(), repo());
+    let mut shared = home.stdio(repo.path(), &[]);
+    await_tidying(&home);
+    shared.telling(json!({"threadId": "idle"})).ok("status", json!({}));
+    let subagent = json!({"threadId": "subagent", "sessionId": "parent"});
+    let id = shared.telling(subagent).propose(json!({}));
+    close(shared);
+    let notes = || fs::read_dir(home.path().join("conversations")).unwrap().map(|note| note.unwrap().path());
+    notes().for_each(|path| date(&path, SystemTime::now() - 40 * DAY));
+    let unclaimed = leave(&home, "calls/denied", SystemTime::now() - 2 * DAY);
+    tidy(&home, &repo);
+    assert_eq!((notes().count(), unclaimed.exists()), (1, false));
+    let mut resumed = home.stdio(repo.path(), &[]);
+    assert_eq!(resumed.telling(json!({"threadId": "parent"})).code("claim_review", just(&id)), "self_review");
+}
+
+#[test]
 fn old_agents_and_closed_records_keys_go_from_the_store() {
     let (home, repo) = (home(), repo());
     let mut client = home.stdio(repo.path(), &[]);

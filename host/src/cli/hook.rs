@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use clap::{Args, ValueEnum};
 use docket_engine::base::failure::Result;
 use docket_engine::base::limits;
+use docket_engine::service::identity::Seat;
 use serde_json::json;
 
 use super::output;
@@ -29,6 +30,8 @@ enum Event {
     Wake,
     /// Tell the server which worktree the agent makes its next call from
     Call,
+    /// Free the seat of a Codex conversation that is over
+    End,
     /// Let Copilot call Docket's own tools without asking
     Allow,
     /// Hold a commit, merge or push to the gate in Gemini CLI, whose shell turns git's hooks off
@@ -57,6 +60,9 @@ impl Hook {
         if self.event == Event::Call {
             return input.pass_on(&docket.home);
         }
+        if self.event == Event::End {
+            return input.conversation.as_deref().map_or(Ok(()), |thread| Seat::leave(&docket.home, thread));
+        }
         // Copilot runs Claude Code's hooks as well as its own.
         let is_borrowed = self.client == Some(Client::Claude) && std::env::var_os("COPILOT_PROJECT_DIR").is_some();
         let may_stop = self.event == Event::Stop && (input.is_continuation == Some(true) || input.was_cut_short);
@@ -74,7 +80,7 @@ impl Hook {
                 eprintln!("{news}");
                 std::process::exit(WAKE_UP)
             }
-            Event::Allow | Event::Call | Event::Shell => None,
+            Event::Allow | Event::Call | Event::End | Event::Shell => None,
         };
         reply.map_or(Ok(()), |reply| output::print_json(&reply))
     }

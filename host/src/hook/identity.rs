@@ -42,8 +42,8 @@ fn find_seats(docket: &Docket, client: Option<Client>, agent: Option<&str>, inpu
     };
     // A reviewer subagent shares its parent's conversation and process, but not its hooks.
     let rank = |seat: &FoundSeat| (distance(seat).unwrap_or(usize::MAX), seat.holder.role == REVIEWER, place(seat));
-    // A conversation's id changes when it is cleared, so another id counts against a seat only in a new process.
-    // A thread's seat is told of each clearing.
+    // A conversation's id changes when it is cleared, so another id counts against a seat only in a new process,
+    // or where one process has many conversations.
     let is_strangers = |seat: &FoundSeat| {
         (input.is_new_process || (seat.holder.is_thread && !input.is_cleared))
             && is_same_conversation(seat) == Some(false)
@@ -87,8 +87,10 @@ pub fn callers(
         _ => None,
     };
     let mut seats = if own_token.is_some() { vec![] } else { find_seats(docket, client, agent, input)? };
-    if let Some(conversation) = input.conversation.as_deref().filter(|_| input.is_cleared) {
-        FoundSeat::note_clearing(&docket.home, &seats, conversation)?;
+    if let Some(conversation) = input.conversation.as_deref().filter(|_| input.is_cleared)
+        && let Err(failure) = FoundSeat::note_clearing(&docket.home, &seats, conversation)
+    {
+        tracing::warn!("the cleared conversation is not noted: {failure}");
     }
     let seat = seats.pop().filter(|_| seats.is_empty());
     let holder = seat.as_ref().map(|seat| &seat.holder);

@@ -186,6 +186,9 @@ impl Client {
             _ => ("SessionStart", "Stop"),
         };
         let mut hooks = vec![self.hook(start, "start", json!({})), self.hook(stop, "stop", json!({}))];
+        if self == Self::Codex {
+            hooks.push(self.hook("SessionEnd", "end", json!({})));
+        }
         if self == Self::Claude {
             hooks.push(self.hook("PreToolUse", "call", json!({"matcher": "mcp__docket(-reviewer)?__.*"})));
             hooks.push(self.hook(stop, "wake", json!({"asyncRewake": true, "timeout": limits::WAKE_WAIT.as_secs()})));

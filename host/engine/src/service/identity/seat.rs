@@ -53,6 +53,8 @@ pub struct SeatHolder {
     pub cleared_to: Option<String>,
     /// The client names the conversation in each call, so its process may hold other seats.
     pub is_thread: bool,
+    /// The conversation is over, though its process may live and hold the lock.
+    pub has_ended: bool,
     /// The process that started it.
     pub parent: Option<u32>,
     pub parents_birth: Option<String>,
@@ -119,7 +121,7 @@ impl Row<'_> {
     }
 
     fn is_free(&self, number: u32) -> Result<bool> {
-        self.lock(number)?.try_take()
+        Ok(self.lock(number)?.try_take()? || read_note(&self.note_path(number)).is_some_and(|last| last.has_ended))
     }
 
     fn write_note(&self, number: u32, mut holder: SeatHolder) -> Result {
@@ -238,6 +240,12 @@ impl Tenancy {
         Ok(tenancy)
     }
 
+    /// False once the conversation has ended, or another has the seat.
+    pub fn is_still_of(&self, home: &Home, conversation: &str) -> bool {
+        let note = read_note(&Row { home, key: self.at.row.clone() }.note_path(self.at.number));
+        note.is_some_and(|holder| holder.has_conversation(conversation) && !holder.has_ended)
+    }
+
     fn succeeding(self, store: &Store, earlier: impl Iterator<Item = String>) -> Self {
         let mut seat = self.seat.answering_for(earlier);
         if !seat.predecessors.is_empty() {
@@ -310,6 +318,18 @@ impl Seat {
             }
         }
         seat
+    }
+
+    /// Frees a thread's seat, as the end of its process would.
+    pub fn leave(home: &Home, thread: &str) -> Result {
+        let past = Past::of(home, Some(thread), &SeatHolder { is_thread: true, ..SeatHolder::default() });
+        let Some(SeatNumber { row: key, number }) = past.and_then(|past| past.seat) else { return Ok(()) };
+        let row = Row { home, key };
+        let _turn = row.turn()?;
+        let is_last =
+            |holder: &SeatHolder| holder.cleared_to.as_deref().or(holder.conversation.as_deref()) == Some(thread);
+        let holder = read_note(&row.note_path(number)).filter(is_last);
+        holder.map_or(Ok(()), |holder| row.write_note(number, SeatHolder { has_ended: true, ..holder }))
     }
 
     /// The seats that a conversation may have acted as, in `holder`'s role.

@@ -12,7 +12,7 @@ use crate::base::clock;
 use crate::base::failure::Result;
 use crate::service::Docket;
 
-/// No client says that a thread has ended. One that calls again after these gets its seat back, if that is free.
+/// Without its hook, no client says that a thread has ended. One that calls again after these gets its seat back, if that is free.
 const SEATS_HELD: NonZero<usize> = NonZero::new(32).unwrap();
 const HELD_FOR: u64 = clock::DAY;
 const DIRECTORIES_KEPT: NonZero<usize> = NonZero::new(1000).unwrap();
@@ -54,6 +54,11 @@ impl Threads {
     /// This blocks.
     pub fn seat_of(&self, docket: &Docket, thread: &Thread, holder: impl FnOnce() -> SeatHolder) -> Result<Arc<Seat>> {
         let (mut seats, now, is_root) = (self.seats.lock(), clock::now(), thread.id == thread.root);
+        let is_held = |root: &str, (tenancy, _): &(Tenancy, u64)| tenancy.is_still_of(&docket.home, root);
+        if !seats.peek(&thread.root).is_some_and(|held| is_held(&thread.root, held)) {
+            let left = seats.iter().filter(|(root, held)| !is_held(root, held)).map(|(root, _)| root.clone());
+            left.collect::<Vec<_>>().iter().for_each(|root| drop(seats.pop(root)));
+        }
         // A subagent is usually a fork of its parent, and reviews all the same.
         let origin = thread.forked_from.as_deref().filter(|_| is_root);
         let (tenancy, called_at) = seats.try_get_or_insert_mut(thread.root.clone(), || {

@@ -43,5 +43,7 @@ pub fn has_clients_worktrees(start: &Path) -> bool {
 /// The client's conversation, where it tells. Copilot starts every server again for a subagent, under another id.
 pub fn conversation(client: &str) -> Option<String> {
     let is_copilot = client.to_lowercase().contains("copilot");
-    env::var(if is_copilot { "COPILOT_AGENT_SESSION_ID" } else { "CLAUDE_CODE_SESSION_ID" }).ok().filter(|id| !id.is_empty())
+    env::var(if is_copilot { "COPILOT_AGENT_SESSION_ID" } else { "CLAUDE_CODE_SESSION_ID" })
+        .ok()
+        .filter(|id| !id.is_empty())
 }
