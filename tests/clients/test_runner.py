@@ -20,7 +20,7 @@ def test_a_preset_finishes_a_task(client: Client, server: str, project: Project,
 
     worker = Agent(client, model, serving, "You are a worker", server)
     assert worker.call("claim_task")["task_id"] == task
-    worker.shell("echo 'hello, world' > greeting.txt")
+    assert "M greeting.txt" in worker.shell("echo 'hello, world' > greeting.txt && git status --short")
     worker.begin("create_review", intent="Greet the world", from_git="worktree", wait=True, timeout_s=300)
 
     reviewer = Agent(client, model, serving, "You are a reviewer", server)
