@@ -43,7 +43,7 @@ def test_the_gate_judges_commands_before_they_run(project: Project, model: Model
         assert "a call of its own" in author.shell(line)
 
     author.shell("git switch --create greet")
-    author.shell("git commit -am 'Greet; git push comes later'")
+    author.shell("git commit -am 'Greet; git push comes later' # and; git merge too")
     assert project.git("show", "greet:greeting.txt") == "hello, world\n"
     for line in ("git push -u origin HEAD", "git push origin greet:main"):
         assert "gate refuses" in author.shell(line)

@@ -110,7 +110,9 @@ pub async fn guard(session: &Session, call: &ShellCall) -> Result {
     };
     let is_judged = !report.digest.is_empty();
     if is_judged && command.verb == "commit" && !commits_only_the_index(command) {
-        return Err(unclear("Stage with `git add` in one call. Then run `git commit` without -a or paths."));
+        return Err(unclear(
+            "Stage with `git add` in one call. Then run `git commit -m 'MESSAGE'`, with no -a or paths.",
+        ));
     }
     if report.passes() {
         return Ok(());

@@ -34,6 +34,10 @@ fn split(line: &str) -> Vec<Vec<String>> {
                     .for_each(|next| word.get_or_insert_default().push(next));
             }
             (None, '\'' | '"') => (quote, word) = (Some(letter), Some(word.unwrap_or_default())),
+            (None, '#') if word.is_none() => {
+                letters.find(|next| *next == '\n');
+                commands.push(take(&mut words));
+            }
             (None, ' ' | '\t') => words.extend(word.take()),
             (None, ';' | '&' | '|' | '\n' | '(' | ')' | '`' | '<' | '>') => {
                 words.extend(word.take().filter(|word| letter != '>' || !matches!(word.as_str(), "1" | "2")));
