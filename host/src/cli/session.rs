@@ -114,6 +114,7 @@ impl Session {
 
     /// Anyone but an agent. A script must be able to recover a store too damaged to vouch for its token.
     pub async fn require_operator(&self) -> Result {
+        self.origin.require_no_job(&self.docket.home).await?;
         match self.caller().await {
             Ok(Caller { identity: Identity::Token(_), .. }) => self.require_owner().await,
             _ if is_inside_agent() => self.require_human().await,

@@ -124,6 +124,25 @@ pub const WHY_SEARCH: Duration = Duration::from_secs(2);
 /// How many commits `docket why FILE` goes back.
 pub const COMMITS_EXPLAINED: usize = 5;
 
+/// What is kept of the output of a check or a set-up command: its start and its end.
+pub const JOB_LOG_BYTES: usize = MIB;
+/// The part of a failed check's log that its author is sent.
+pub const CHECK_EXCERPT_BYTES: usize = 3500;
+/// For each try, unless the check says otherwise.
+pub const CHECK_SECONDS: u32 = 600;
+pub const CHECKS_PER_PROJECT: usize = 16;
+/// Reviews being checked, among all of a home's processes: one for every two cores, within this.
+pub const CHECKS_AT_ONCE: std::ops::RangeInclusive<usize> = 2..=8;
+/// For each project.
+pub const CHECK_RESULTS_KEPT: usize = 1000;
+pub const CHECK_LOGS_KEPT: usize = 50;
+pub const CHECKED_REVIEWS_SHOWN: usize = 10;
+
+/// The warm trees that checks run in. In milliseconds, how long an unused one is kept.
+pub const WORKSPACES_PER_CHECKOUT: usize = 3;
+pub const WORKSPACE_KEPT_FOR: u64 = 14 * 24 * 3600 * 1000;
+pub const SET_UP_WAIT: Duration = Duration::from_secs(1800);
+
 pub const AGENTS_PER_RUNNER: i64 = 64;
 pub const AGENT_LOG_BYTES: usize = 5 * MIB;
 /// For each project, with their tokens and logs.

@@ -8,6 +8,7 @@ pub mod home;
 pub mod json_shape;
 pub mod limits;
 pub mod platform;
+pub mod process;
 pub mod reply;
 pub mod sqlite;
 pub mod text;

@@ -55,10 +55,19 @@ pub fn lineage(pid: u32) -> Vec<u32> {
     climb(pid, |pid| process(pid).map(|process| (process.parent, process.group)))
 }
 
+pub fn processes() -> Vec<u32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// Whether a living process keeps this user from seeing what it has open.
+pub fn hides_its_files(pid: u32) -> bool {
+    fs::read_dir(format!("/proc/{pid}/fd")).is_err() && process(pid).is_some()
+}
+
 /// The living processes that have one of `roots` in their lineage.
 pub fn family(roots: &[u32]) -> Vec<u32> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    let pids = processes().into_iter();
     let links: HashMap<u32, _> =
         pids.filter_map(|pid| process(pid).map(|process| (pid, (process.parent, process.group)))).collect();
     let is_kin = |pid: &u32| climb(*pid, |pid| links.get(&pid).copied()).iter().any(|pid| roots.contains(pid));

@@ -10,6 +10,11 @@ mod lineage;
 #[cfg(target_os = "linux")]
 pub use lineage::*;
 
+#[cfg(target_os = "linux")]
+mod bubblewrap;
+#[cfg(target_os = "linux")]
+pub use bubblewrap::*;
+
 #[cfg(not(target_os = "linux"))]
 mod other;
 #[cfg(not(target_os = "linux"))]
@@ -29,6 +34,22 @@ pub use windows::*;
 pub enum Ending {
     Ask,
     Force,
+}
+
+/// What a confined command finds at a path.
+pub enum Mount {
+    ReadOnly(std::path::PathBuf),
+    Writable(std::path::PathBuf),
+    Link(std::path::PathBuf),
+    /// A directory in memory, which ends with the command.
+    Empty,
+    Unreadable,
+}
+
+/// Why a confined program never ran.
+pub enum Fault<'a> {
+    Program(&'a str),
+    Confinement(&'a str),
 }
 
 /// On a machine with no browser nothing happens, and the caller has printed the link.

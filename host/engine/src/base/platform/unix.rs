@@ -2,7 +2,9 @@ use std::fs::{self, DirBuilder, Metadata, Permissions};
 use std::io;
 pub use std::os::unix::fs::symlink;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
+use std::process::{ExitStatus, Stdio};
 
 use rustix::process::{Pid, Signal, getpgid, kill_process, kill_process_group, test_kill_process_group};
 use tokio::signal::unix::{SignalKind, signal};
@@ -15,6 +17,10 @@ pub fn create_private_directory(path: &Path) -> io::Result<()> {
 
 pub fn make_private(path: &Path) -> io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(0o600))
+}
+
+pub fn open_to_owner(directory: &Path) -> io::Result<()> {
+    fs::set_permissions(directory, Permissions::from_mode(0o700))
 }
 
 pub fn is_executable(metadata: &Metadata) -> bool {
@@ -96,6 +102,19 @@ pub fn group_is_alive(leader: u32) -> bool {
     // The dead stay in their group until they are reaped, which a container's init may never do.
     pid(leader).is_some_and(|leader| test_kill_process_group(leader).is_ok())
         && (cfg!(not(target_os = "linux")) || !super::family(&[leader]).is_empty())
+}
+
+/// A process that kills a group once its handle is dropped or this process dies. Kill it to let the group go.
+pub fn tether(leader: u32) -> Option<(tokio::process::Child, io::PipeWriter)> {
+    let (reader, writer) = io::pipe().ok()?;
+    let mut command = tokio::process::Command::new("/bin/sh");
+    command.args(["-c", "read -r _; kill -s KILL -- \"-$0\"", &pid(leader)?.as_raw_nonzero().to_string()]).env_clear();
+    command.process_group(0).stdin(reader).stdout(Stdio::null()).stderr(Stdio::null());
+    Some((command.spawn().ok()?, writer))
+}
+
+pub fn ending_signal(status: ExitStatus) -> i32 {
+    status.signal().unwrap_or_default()
 }
 
 /// The process's terminal, wherever its output goes.

@@ -17,6 +17,10 @@ pub fn make_private(_path: &Path) -> io::Result<()> {
     Ok(())
 }
 
+pub fn open_to_owner(_directory: &Path) -> io::Result<()> {
+    Ok(())
+}
+
 pub fn is_executable(_metadata: &Metadata) -> bool {
     true
 }
@@ -69,6 +73,14 @@ pub fn end_group(leader: u32, _kin: &[u32], _ending: super::Ending) {
 
 pub fn group_is_alive(_leader: u32) -> bool {
     false
+}
+
+pub fn tether(_leader: u32) -> Option<(tokio::process::Child, io::PipeWriter)> {
+    None
+}
+
+pub fn ending_signal(_status: std::process::ExitStatus) -> i32 {
+    0
 }
 
 pub const TERMINAL: &str = "CONOUT$";

@@ -1,4 +1,4 @@
-//! Whether a connection comes from an agent that the runner started.
+//! Whether a connection comes from an agent that the runner started, or from a check.
 //!
 //! A client may drop the agent's variables, or its config may set others, so this goes by descent.
 
@@ -8,9 +8,9 @@ use std::time::Duration;
 use tokio::sync::OnceCell;
 
 use super::token;
-use crate::base::failure::Result;
+use crate::base::failure::{Failure, Result};
 use crate::base::home::Home;
-use crate::base::{clock, limits, platform};
+use crate::base::{clock, limits, platform, process};
 use crate::store::{Agent, Scope, Store, Token};
 
 /// The process behind one connection. The default is this one.
@@ -19,6 +19,7 @@ pub struct Origin {
     /// The client's end of a TCP connection, then the server's.
     socket: Option<(SocketAddr, SocketAddr)>,
     token_hash: OnceCell<Option<String>>,
+    is_job: OnceCell<bool>,
 }
 
 /// A process can connect a moment before the runner has recorded its pid, so this waits for that.
@@ -41,7 +42,7 @@ async fn running_agents(home: &Home, store: &Store) -> Result<Vec<Agent>> {
 
 impl Origin {
     pub fn of_socket(client: SocketAddr, server: SocketAddr) -> Self {
-        Self { socket: Some((client, server)), token_hash: OnceCell::new() }
+        Self { socket: Some((client, server)), ..Self::default() }
     }
 
     async fn trace(&self, home: &Home, store: &Store) -> Result<Option<String>> {
@@ -62,8 +63,27 @@ impl Origin {
         Ok(tokio::task::spawn_blocking(search).await?)
     }
 
+    /// A check or a set-up command runs code that nobody has approved, so it is nobody to Docket.
+    pub async fn require_no_job(&self, home: &Home) -> Result {
+        let look = || async {
+            let Some((client, server)) = self.socket else { return process::is_in_job(home) };
+            let home = home.clone();
+            tokio::task::spawn_blocking(move || process::is_jobs_socket(&home, client, server)).await.unwrap_or(true)
+        };
+        if *self.is_job.get_or_init(look).await {
+            let hint = "To test against Docket, give it a home of its own with --home.";
+            return Err(Failure::new(
+                "forbidden",
+                "A check or a set-up command cannot use the Docket that runs it.",
+                hint,
+            ));
+        }
+        Ok(())
+    }
+
     /// The agent's token, whatever the connection shows. Once the agent has ended, this fails.
     pub(crate) async fn token(&self, home: &Home, store: &Store) -> Result<Option<Token>> {
+        self.require_no_job(home).await?;
         match self.token_hash.get_or_try_init(|| self.trace(home, store)).await {
             Ok(Some(hash)) => token::look_up(store, hash).map(Some),
             // A store that cannot be read takes no writes either, and `status` must still answer.

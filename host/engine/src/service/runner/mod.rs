@@ -5,7 +5,6 @@
 
 mod command;
 mod control;
-mod group;
 mod log;
 pub mod pool;
 mod report;

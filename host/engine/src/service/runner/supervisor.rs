@@ -10,8 +10,9 @@ use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 
 use super::command::{self, Contact};
-use super::{TICK, WORKER, find, group, log, request_stop, worktree};
+use super::{TICK, WORKER, find, log, request_stop, worktree};
 use crate::base::failure::{Failure, POLICY_FAILED, Result};
+use crate::base::process::group;
 use crate::base::{clock, digest, platform};
 use crate::model::{Abandon, Actor, Command, Kind};
 use crate::sandbox::Meaning;
@@ -283,7 +284,9 @@ async fn try_attend(docket: Arc<Docket>, contact: Arc<Contact>, name: &str) -> R
     match runner.filter(|_| agent.stage == Stage::Starting && agent.token.is_none()) {
         Some(runner) => supervisor.retire(supervisor.run(&runner).await, Some(runner)).await,
         None => {
-            group::end_left_over(agent).await;
+            if let Some(leader) = agent.pid {
+                group::end_left_over(leader, agent.birth.clone(), ("DOCKET_AGENT", agent.name.clone())).await;
+            }
             let reason = agent.reason.as_deref().unwrap_or("its server was lost");
             supervisor.retire(End::Stopped(reason.into()), None).await
         }

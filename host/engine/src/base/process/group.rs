@@ -1,4 +1,4 @@
-//! Ending an agent's processes.
+//! Ending a command's processes.
 
 use std::time::{Duration, Instant};
 
@@ -6,7 +6,6 @@ use tokio::process::Child;
 use tokio::time::sleep;
 
 use crate::base::platform::{self, Ending};
-use crate::store::Agent;
 
 const GRACE: Duration = Duration::from_secs(3);
 const POLL: Duration = Duration::from_millis(20);
@@ -31,16 +30,17 @@ pub async fn end(leader: u32, mut child: Option<&mut Child>) {
 }
 
 /// Ends what another server left running, once it is sure that the pid has not passed to a stranger.
-pub async fn end_left_over(agent: &Agent) {
-    let (Some(leader), name, birth) = (agent.pid, agent.name.clone(), agent.birth.clone()) else { return };
-    let is_the_agent = move || {
-        let has_its_name = |pid| platform::variable_of(pid, "DOCKET_AGENT").as_ref() == Some(&name);
+///
+/// If the leader has gone, one of its family must have the variable `mark` with that value.
+pub async fn end_left_over(leader: u32, birth: Option<String>, mark: (&'static str, String)) {
+    let is_the_same = move || {
+        let is_marked = |pid| platform::variable_of(pid, mark.0).as_ref() == Some(&mark.1);
         match platform::birth_of(leader) {
-            None => platform::family(&[leader]).into_iter().any(has_its_name),
+            None => platform::family(&[leader]).into_iter().any(is_marked),
             living => living == birth,
         }
     };
-    if tokio::task::spawn_blocking(is_the_agent).await.unwrap_or(false) {
+    if tokio::task::spawn_blocking(is_the_same).await.unwrap_or(false) {
         end(leader, None).await;
     }
 }
