@@ -9,6 +9,7 @@ fn eight_processes_that_are_being_killed_lose_nothing_and_share_no_claim() {
     assert_eq!(report.kills, 64);
     for tool in [
         "create_review",
+        "create_review with a check",
         "claim_review",
         "submit_verdict",
         "close_review",

@@ -1,11 +1,13 @@
 //! The command line.
 
+mod check;
 mod dashboard;
 mod gate;
 mod gate_refusal;
 mod gate_shell;
 mod hook;
 mod init;
+mod init_checks;
 mod ledger;
 mod output;
 mod overview;
@@ -20,6 +22,7 @@ mod task;
 mod terminal;
 mod token;
 mod why;
+mod worktree;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -83,6 +86,12 @@ enum Once {
     /// Read and decide reviews
     #[command(subcommand)]
     Review(review::Review),
+    /// Set and run the commands that each revision must pass
+    #[command(subcommand)]
+    Check(check::Check),
+    /// Say how the trees of checks and workers are prepared
+    #[command(subcommand)]
+    Worktree(worktree::Worktree),
     /// Submit, follow and land tasks
     #[command(subcommand)]
     Task(task::Task),
@@ -127,6 +136,8 @@ impl Once {
                 output::write(&String::from_utf8_lossy(&script))
             }
             Self::Review(command) => command.run(session).await,
+            Self::Check(command) => command.run(session).await,
+            Self::Worktree(command) => command.run(session).await,
             Self::Task(command) => command.run(session).await,
             Self::Answer(command) => command.run(session).await,
             Self::Ledger(command) => command.run(session).await,

@@ -11,6 +11,7 @@ use docket_engine::service::inbox::{self, Events, InboxEntry, ReadInbox};
 use docket_engine::service::{Logged, status, upkeep};
 use serde_json::json;
 
+use super::check::describe_progress;
 use super::output::{self, cell, cell_or_dash, short_id};
 use super::session::Session;
 use super::task::describe_question;
@@ -38,12 +39,13 @@ pub async fn status(session: &Session) -> Result {
     let status = status::status(session.request(session.caller().await?), ()).await?;
     session.show(&status, |reply| {
         let mut text = format!("You      {}\nStore    {}\n", cell(&reply.you.role), reply.store.state);
-        if let Some(status::OpenWork { project, reviews, tasks, ledger }) = &reply.work {
+        if let Some(status::OpenWork { project, reviews, tasks, ledger, checks }) = &reply.work {
             let own = format!("{} (tier: {}) {}", cell(&project.name), project.tier, cell_or_dash(&project.tree));
             let (place, [reviews, tasks]) =
                 (if project.hub { "all projects" } else { &own }, [reviews, tasks].map(counts));
             let ledger = format!("{} open goals, {} open drafts", ledger.open_goals, ledger.open_drafts);
             text += &format!("Project  {place}\nReviews  {reviews}\nTasks    {tasks}\nLedger   {ledger}\n");
+            text.extend(checks.iter().map(|progress| format!("Checks   {}\n", describe_progress(progress))));
         }
         text.extend(reply.gate_off.iter().map(|off| format!("Gate off {}\n", cell(off.to_string()))));
         text

@@ -3,8 +3,10 @@
 use clap::{Args, Subcommand};
 use docket_engine::base::failure::Result;
 use docket_engine::base::limits;
+use docket_engine::model::checks::CheckState;
 use docket_engine::model::{Line, LineComment};
 use docket_engine::replies;
+use docket_engine::service::checks::{self, InProgress};
 use docket_engine::service::identity::{Caller, Identity};
 use docket_engine::service::reviews::{
     self, CloseReview, CreateReview, GetActivity, GetDiscussion, GetProposal, Moved, SubmitVerdict, WithdrawReview,
@@ -103,13 +105,18 @@ async fn create(session: &Session, Create { intent, description, from_git, revis
     let (intent, description, review_id) =
         (typed("intent", intent)?, typed("description", description)?, typed("revise", revise)?);
     let review = CreateReview { intent, description, from_git: Some(from_git), paths, review_id, ..Default::default() };
-    session.show(&reviews::propose(session.enter(session.author().await?).await?, review).await?, |reply| {
+    let call = session.enter(session.author().await?).await?;
+    let mut reply = reviews::propose(call.clone(), review).await?;
+    let stalled = checks::progress(&call, &reply.review.review_id).ok().flatten().filter(InProgress::is_stalled);
+    reply.remarks.notes.extend(stalled.as_ref().map(super::check::describe_progress));
+    session.show(&reply, |reply| {
         let mut text = format!("Review {} is {}.\n", reply.review.review_id, cell(&reply.review.status));
         let files = reply.files.iter().flat_map(|files| &files.affected_files);
         text.extend(files.map(|file| format!("  {} +{} -{}\n", cell(&file.path), file.added, file.removed)));
         text.extend(
             reply.remarks.left_out.iter().map(|file| format!("  left out: {} ({})\n", cell(&file.path), file.reason)),
         );
+        text.extend(reply.progress.checks.iter().map(|check| format!("  check {}\n", cell(&describe_check(check)))));
         text.extend(reply.remarks.notes.iter().map(|note| format!("{}\n", inert(note))));
         text
     })
@@ -154,8 +161,13 @@ replies! {
     }
 }
 
+fn describe_check(CheckState { name, status, summary, .. }: &CheckState) -> String {
+    format!("{name} {status}{}{summary}", if summary.is_empty() { "" } else { ": " })
+}
+
 fn describe(WholeReview { status, proposal, messages }: &WholeReview) -> String {
     let unmet = status.requirements.iter().filter(|requirement| !requirement.met);
+    let checks = proposal.head.as_ref().map_or(&[][..], |head| &head.checks);
     let mut text = [
         format!("{}\n\n", cell(proposal.head.as_ref().map_or(&status.intent, |head| &head.intent))),
         fields("Review", [&status.id]),
@@ -165,10 +177,13 @@ fn describe(WholeReview { status, proposal, messages }: &WholeReview) -> String 
         fields("Author", [&status.agent_type]),
         fields("Reviewer", &status.claimed_by),
         fields("Verdict", &status.verdict_reason),
+        fields("Check", checks.iter().map(describe_check)),
         fields("Needs", unmet.map(|requirement| format!("{}: {}", requirement.name, requirement.detail))),
     ]
     .concat();
     text.extend(proposal.head.iter().flat_map(|head| &head.description).map(|said| format!("\n{}", quote([said]))));
+    let logs = status.all_check_logs.iter().filter(|_| !checks.is_empty());
+    text.extend(logs.map(|it| format!("\nFrom the log of {}:\n{}", cell(&it.name), quote([&it.log]))));
     for message in messages {
         let line = Line { new: message.line, old: message.old_line };
         let place = message.path.as_ref().map(|path| format!(" on {}{line}", cell(path)));

@@ -28,11 +28,13 @@ pub struct Agent {
     pub acks: Vec<Ack>,
     pub faults: Vec<String>,
     pub kills: u64,
+    /// The directory of the project that has a check.
+    pub checked_project: String,
 }
 
 impl Agent {
-    pub fn new(name: String, rng: Rng) -> Self {
-        Self { name, rng, acks: vec![], faults: vec![], kills: 0 }
+    pub fn new(name: String, rng: Rng, checked_project: String) -> Self {
+        Self { name, rng, acks: vec![], faults: vec![], kills: 0, checked_project }
     }
 
     /// Stays the same until the tool's next acknowledgement, so a call cut off by a kill is retried.

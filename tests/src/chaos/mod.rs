@@ -5,6 +5,7 @@
 
 mod agent;
 mod audit;
+mod checks;
 mod reviews;
 mod tasks;
 
@@ -21,7 +22,7 @@ use crate::{Client, Home, LATEST_REVISION, PATIENCE};
 use agent::{Ack, Agent};
 
 pub const PROCESSES: u64 = 8;
-const WORKLOADS: &[Workload] = &[reviews::WORKLOAD, tasks::WORKLOAD];
+const WORKLOADS: &[Workload] = &[reviews::WORKLOAD, tasks::WORKLOAD, checks::WORKLOAD];
 /// A process is killed within this long of its first write, or of its start.
 const LONGEST_LIFE_MICROS: u64 = 60_000;
 
@@ -51,10 +52,11 @@ pub fn run(home: &Home, kills: u64, seed: u64) -> Report {
     for (name, value) in WORKLOADS.iter().flat_map(|workload| workload.settings) {
         home.human(&["policy", "set", name, value]).ok();
     }
+    let project = checks::project(home);
     let mut seeds = Rng::with_seed(seed);
     let agents: Vec<Agent> = thread::scope(|scope| {
         let start = |number| {
-            let mut agent = Agent::new(format!("agent-{number}"), seeds.fork());
+            let mut agent = Agent::new(format!("agent-{number}"), seeds.fork(), project.dir().into());
             let mut fate = seeds.fork();
             scope.spawn(move || {
                 for _ in (number..kills).step_by(PROCESSES as usize) {

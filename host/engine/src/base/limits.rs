@@ -93,6 +93,10 @@ pub const SEARCH_RESULTS: u32 = 50;
 pub const REFUSALS_KEPT: i64 = 2000;
 pub const COMMANDS_PER_COMMIT: usize = 256;
 
+/// When an agent's worktree is in doubt, this many others are searched for changes, for this long.
+pub const WORKTREES_LOOKED_AT: usize = 8;
+pub const WORKTREE_LOOK: Duration = Duration::from_secs(1);
+
 /// A client's hook gives up after this long, and lets the client go on.
 pub const HOOK_WAIT: Duration = Duration::from_secs(3);
 /// How long an idle window is watched for news, and how often.
@@ -141,6 +145,7 @@ pub const CHECKED_REVIEWS_SHOWN: usize = 10;
 /// The warm trees that checks run in. In milliseconds, how long an unused one is kept.
 pub const WORKSPACES_PER_CHECKOUT: usize = 3;
 pub const WORKSPACE_KEPT_FOR: u64 = 14 * 24 * 3600 * 1000;
+pub const SET_UP_EXCERPT_BYTES: usize = 600;
 pub const SET_UP_WAIT: Duration = Duration::from_secs(1800);
 
 pub const AGENTS_PER_RUNNER: i64 = 64;

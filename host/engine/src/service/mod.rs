@@ -4,6 +4,7 @@
 
 pub mod broker;
 mod call;
+pub mod checks;
 mod claiming;
 mod committed;
 pub mod custom;
@@ -20,6 +21,7 @@ pub mod ledger;
 mod next_steps;
 pub mod open_work;
 pub mod overview;
+mod own_tree;
 pub mod projects;
 pub mod prompts;
 mod records;
@@ -28,6 +30,7 @@ pub mod request_budget;
 pub mod reviews;
 pub mod rules;
 pub mod runner;
+pub mod set_up;
 pub mod sign_in;
 pub mod status;
 pub mod tasks;

@@ -11,7 +11,7 @@ use crate::base::clock;
 use crate::base::failure::{Failure, RECORD_UNREADABLE, Result};
 use crate::base::home::Home;
 use crate::replies;
-use crate::repo::Git;
+use crate::repo::{Git, workspace};
 use crate::store::recovery::backup;
 pub use crate::store::recovery::{Contents, Salvaged, Staged};
 use crate::store::{FINDINGS_SHOWN, Integrity, Scope, require_known_format};
@@ -200,6 +200,7 @@ pub async fn purge(call: Call, id: &str) -> Result<Purged> {
     for agent in call.peek(|view| view.agents_at(&stored))? {
         super::runner::remove_log(&call.docket.home, &agent)?;
     }
+    workspace::remove_all(&call.docket.home).await?;
     let untouched = call.docket.store.finish_purge(&stored, &call.actor.party)?;
     remove_search_indexes(&call.docket.home)?;
     Ok(Purged {

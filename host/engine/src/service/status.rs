@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::call::{Call, Request};
+use super::checks::{self, InProgress};
 use super::docket::Docket;
 use super::gate_state::{self, GateOff};
 use crate::base::failure::{Failure, Result, STORE_CORRUPT};
@@ -51,6 +52,7 @@ replies! {
         reviews: BTreeMap<String, u64>,
         tasks: BTreeMap<String, u64>,
         ledger: OpenEntries,
+        checks?: Vec<InProgress>,
     }
 
     struct Status {
@@ -106,6 +108,7 @@ fn open_work(call: &Call, view: &View) -> Result<OpenWork> {
         project,
         reviews: view.count_by_status(&Filter::open(Kind::Review))?,
         tasks: view.count_by_status(&Filter::open(Kind::Task))?,
+        checks: checks::in_progress(call, view)?,
         ledger: OpenEntries { open_goals: open("goal")?, open_drafts: open("draft")? },
     })
 }

@@ -11,6 +11,7 @@ use super::runner;
 use crate::base::failure::Result;
 use crate::base::home::{DRAFT, Home, remove_if_present, write_atomically};
 use crate::base::{clock, limits};
+use crate::repo::workspace;
 use crate::store::Scope;
 use crate::store::recovery::backup;
 
@@ -21,7 +22,8 @@ const LOOK_INTERVAL: Duration = Duration::from_secs(600);
 /// Where `write_atomically` is used.
 const WITH_DRAFTS: [&str; 8] = ["", "cache", "conversations", "locks", "locks/seats", "reminders", "search", "setup"];
 /// The lock files that are named for something that comes and goes, by directory and prefix.
-const PASSING_LOCKS: [(&str, &str); 3] = [("locks", "compile-"), ("locks", "search-"), ("locks/servers", "")];
+const PASSING_LOCKS: [(&str, &str); 5] =
+    [("locks", "workspace-"), ("locks", "compile-"), ("locks/checks", ""), ("locks", "search-"), ("locks/servers", "")];
 
 /// Tidies when a server starts and while it runs, but once an hour among all of the home's processes.
 pub async fn run(docket: Arc<Docket>) {
@@ -69,6 +71,7 @@ fn remove_files(docket: &Docket) -> Result {
     let mut outcomes = vec![
         backup::remove_unfinished(home),
         docket.components.remove_unused_code(),
+        workspace::remove_unused(home),
         remove_older(home, "reminders", "", limits::UNUSED_KEPT_FOR),
         remove_older(home, CallNote::DIRECTORY, "", clock::DAY),
     ];

@@ -34,6 +34,7 @@ pub fn start(docket: &Arc<Docket>) {
     tokio::spawn(keep_time(docket.clone()));
     tokio::spawn(back_up_daily(docket.clone()));
     tokio::spawn(super::tidying::run(docket.clone()));
+    tokio::spawn(super::checks::run(docket.clone()));
     tokio::spawn(save_seen(docket.clone()));
 }
 

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::model::Kind;
+use crate::model::checks::THE_CHECKER;
 use crate::store::{Committed, Scope, Touched};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -67,6 +68,8 @@ pub struct Waiters {
     registry: Mutex<Registry>,
     /// Tells the watcher of other processes that someone is waiting.
     pub arrival: Notify,
+    /// This process has committed a review that wants a check.
+    pub check_wanted: Notify,
     /// Waiters have been told of the journal up to this row.
     pub told_through: AtomicI64,
 }
@@ -91,6 +94,9 @@ impl Waiters {
 
     pub fn announce(&self, Committed { journal: (before, after), touched }: Committed) {
         let _ = self.told_through.compare_exchange(before, after, Ordering::AcqRel, Ordering::Acquire);
+        if touched.iter().any(|touched| touched.inboxes.iter().any(|who| who == THE_CHECKER)) {
+            self.check_wanted.notify_one();
+        }
         self.wake(touched);
     }
 

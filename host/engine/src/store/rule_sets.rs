@@ -99,6 +99,12 @@ impl Tx<'_> {
         self.run("INSERT INTO components VALUES (?, ?) ON CONFLICT DO UPDATE SET content = excluded.content WHERE content != excluded.content", params![hash, content]).map(drop)
     }
 
+    /// Puts a change in the log that leaves the rule set as it is. Its row has no settings, and is never in force.
+    pub fn log_rule_change(&self, project: i64, policy: Option<&str>, at: u64, actor: &str, summary: &str) -> Result {
+        let sql = "INSERT INTO regimes VALUES (NULL, ?, ?, ?, ?, ?, '', '')";
+        self.run(sql, params![project, at, actor, summary, policy]).map(drop)
+    }
+
     pub fn set_rule_set(&self, project: i64, rule_set: &RuleSet, at: u64, actor: &str, summary: &str) -> Result {
         self.run(
             "INSERT INTO regimes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",

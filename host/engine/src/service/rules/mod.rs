@@ -48,11 +48,16 @@ pub async fn dry_run(call: &Call, amendments: Vec<Amendment>) -> Result<DryRun> 
     call.docket.writer.off_the_lock(replay).await
 }
 
-/// Refreshes the open records that follow a project's rules. Returns how many the policy failed on.
-fn refresh_open(transaction: &mut Transaction, project: i64, is_built_in: bool) -> Result<usize> {
-    let (scope, mut stale) = (Scope::Projects(transaction.tx.view(&Scope::Everything).governed_by(project)?), 0);
-    for kind in [Kind::Review, Kind::Task, Kind::Entry] {
-        for (key, _) in transaction.tx.view(&scope).in_queue_order(&Filter::open(kind), None, usize::MAX)? {
+/// Refreshes the open records of these kinds. Returns how many the policy failed on.
+pub(super) fn refresh_open(
+    transaction: &mut Transaction,
+    scope: &Scope,
+    kinds: &[Kind],
+    is_built_in: bool,
+) -> Result<usize> {
+    let mut stale = 0;
+    for &kind in kinds {
+        for (key, _) in transaction.tx.view(scope).in_queue_order(&Filter::open(kind), None, usize::MAX)? {
             match transaction.refresh(key) {
                 // What another policy left behind must not bar the way back to the built-in one.
                 Err(failure) if failure.is(POLICY_FAILED) && is_built_in => stale += 1,
@@ -81,7 +86,9 @@ pub async fn amend(call: &Call, amendment: Amendment) -> Result<String> {
             return Ok(summary);
         }
         transaction.with_evaluator(|it| it.policy(project))?.0.check_settings(&after.settings)?;
-        Ok(match refresh_open(transaction, project, after.policy.is_none())? {
+        let governed = Scope::Projects(transaction.tx.view(&Scope::Everything).governed_by(project)?);
+        let kinds = [Kind::Review, Kind::Task, Kind::Entry];
+        Ok(match refresh_open(transaction, &governed, &kinds, after.policy.is_none())? {
             0 => summary,
             stale => format!("{summary}; open records that the policy fails on: {stale}"),
         })

@@ -73,3 +73,43 @@ CREATE TABLE narrowings (
     item  INTEGER PRIMARY KEY,
     paths TEXT NOT NULL
 ) STRICT;
+
+-- The commands that the human has set as a project's checks. `definition` is JSON.
+CREATE TABLE checks (
+    project    INTEGER NOT NULL,
+    name       TEXT NOT NULL,
+    definition TEXT NOT NULL,
+    PRIMARY KEY (project, name)
+) STRICT, WITHOUT ROWID;
+
+-- The command that prepares each of a project's worktrees, as a JSON array.
+CREATE TABLE set_ups (
+    project   INTEGER PRIMARY KEY,
+    command   TEXT NOT NULL,
+    sandboxed INTEGER NOT NULL,
+    set_at    INTEGER NOT NULL,
+    variables TEXT NOT NULL
+) STRICT;
+
+-- What came of running a check on a tree. `item` and `revision` are null for a run that someone asked for, `stamp` for
+-- a result that is not to be used again, and `log` once newer runs have taken its room.
+CREATE TABLE check_runs (
+    key      INTEGER PRIMARY KEY,
+    project  INTEGER NOT NULL,
+    item     INTEGER,
+    revision INTEGER,
+    is_base  INTEGER NOT NULL,
+    name     TEXT NOT NULL,
+    tree     TEXT NOT NULL,
+    stamp    TEXT,
+    outcome  TEXT NOT NULL,
+    summary  TEXT NOT NULL,
+    at       INTEGER NOT NULL,
+    took_ms  INTEGER NOT NULL,
+    excerpt  TEXT NOT NULL,
+    log      TEXT
+) STRICT;
+CREATE INDEX check_runs_by_project ON check_runs (project);
+CREATE INDEX check_runs_by_tree ON check_runs (tree);
+CREATE INDEX check_runs_by_item ON check_runs (item);
+CREATE INDEX check_runs_with_log ON check_runs (project) WHERE log IS NOT NULL;

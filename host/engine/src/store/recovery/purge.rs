@@ -66,6 +66,7 @@ impl Tx<'_> {
             "UPDATE messages SET body = ?, metadata = NULL, path = NULL, line = NULL WHERE item = ?",
             params![PURGED, stored.key],
         )?;
+        self.purge_runs(stored)?;
         // A refusal of another record's command may have seen this one, or quote it.
         self.run(
             "DELETE FROM refusals WHERE item = ?1 OR project = ?2 AND (instr(input, CAST(?3 AS BLOB)) OR instr(message, ?3))",

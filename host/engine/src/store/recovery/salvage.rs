@@ -128,7 +128,8 @@ pub(super) fn mend(db: &Connection) -> Result<Vec<String>> {
         [],
     )?;
     db.execute(
-        "UPDATE projects SET regime = (SELECT max(key) FROM regimes WHERE project = projects.key) WHERE regime IS NULL",
+        "UPDATE projects SET regime = (SELECT max(key) FROM regimes WHERE project = projects.key AND settings != '')
+         WHERE regime IS NULL",
         [],
     )?;
     flaws.extend(
