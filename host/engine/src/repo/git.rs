@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -148,7 +148,14 @@ impl<'a> Git<'a> {
 
     /// Sends new objects to `scratch`, and still reads those in `objects`.
     pub fn with_scratch_objects(self, scratch: &Path, objects: &Path) -> Self {
-        let alternates = format!("\"{}\"", objects.display().to_string().replace('\\', "\\\\").replace('"', "\\\""));
+        self.with_objects_of(scratch, &[objects.into()])
+    }
+
+    /// The same, for several directories of objects.
+    pub fn with_objects_of(self, scratch: &Path, objects: &[PathBuf]) -> Self {
+        let quoted =
+            |it: &PathBuf| format!("\"{}\"", it.display().to_string().replace('\\', "\\\\").replace('"', "\\\""));
+        let alternates = objects.iter().map(quoted).collect::<Vec<_>>().join(if cfg!(windows) { ";" } else { ":" });
         self.env("GIT_OBJECT_DIRECTORY", scratch).env("GIT_ALTERNATE_OBJECT_DIRECTORIES", alternates)
     }
 

@@ -11,6 +11,7 @@ pub mod secrets;
 mod scratch;
 pub(crate) mod trees;
 mod trial;
+pub(crate) mod workspace;
 
 pub(crate) use capture::{Captured, OUTSIDE_PATHS, capture};
 pub use git::Git;

@@ -29,7 +29,7 @@ fn does_not_apply(what: &str, complaint: String, hint: &str) -> Failure {
 }
 
 /// A path under `root`, unless it climbs out or passes through a link on the way.
-fn within(root: &Path, path: &str) -> Option<PathBuf> {
+pub(super) fn within(root: &Path, path: &str) -> Option<PathBuf> {
     let relative = Path::new(path);
     let is_plain = relative
         .components()

@@ -1,5 +1,8 @@
 //! One agent's life, from the request for it to the freeing of its claims.
 
+use std::io::{PipeWriter, Write};
+use std::path::Path;
+use std::pin::pin;
 use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -18,7 +21,7 @@ use crate::model::{Abandon, Actor, Command, Kind};
 use crate::sandbox::Meaning;
 use crate::service::docket::Docket;
 use crate::service::identity::token;
-use crate::service::prompts;
+use crate::service::{prompts, set_up};
 use crate::store::{Agent, Project, Runner, Scope, Stage, Tx, View};
 use crate::write::Transaction;
 
@@ -165,12 +168,44 @@ impl Supervisor {
         amending.await
     }
 
+    /// Set-up can take minutes, so it ends as soon as the agent is not wanted.
+    async fn make_worktree(&self, tree: &Path, mut output: PipeWriter) -> Result {
+        let Self { docket, agent, project, .. } = self;
+        // A server that was killed may have begun it.
+        worktree::discard(project, &agent.name, tree).await;
+        let places = (worktree::add(project, &agent.name, tree).await?, tree);
+        let cancel = docket.stopping.child_token();
+        let log = move |printed: Vec<u8>| drop(output.write_all(&printed));
+        let mut preparing = pin!(set_up::prepare(docket, project.key, places, &cancel, log));
+        loop {
+            match timeout(TICK, &mut preparing).await {
+                Ok(prepared) => return prepared,
+                Err(_) if self.stop_reason().is_some() => cancel.cancel(),
+                Err(_) => {}
+            }
+        }
+    }
+
+    fn stored(&self) -> Option<Agent> {
+        self.docket.store.peek(&Scope::Everything, |view| view.agent(&self.agent.name)).ok()?
+    }
+
+    fn stop_reason(&self) -> Option<String> {
+        if self.docket.stopping.is_cancelled() {
+            return Some("the server stopped".into());
+        }
+        self.stored().filter(|agent| agent.stage >= Stage::Stopping).map(|agent| agent.reason.unwrap_or_default())
+    }
+
     /// The process, and word of when its output has all reached the log.
     async fn spawn(&self, runner: &Runner) -> Result<(Child, oneshot::Receiver<()>)> {
         let Self { docket, contact, agent, project } = self;
         let (output, logged) = log::open(&docket.home, agent)?;
         let directory = match (&agent.worktree, &project.directory) {
-            (Some(tree), _) => worktree::add(project, &agent.name, tree).await.map(|()| tree.clone())?,
+            (Some(tree), _) => {
+                self.make_worktree(tree, output.try_clone().map_err(Failure::internal)?).await?;
+                tree.clone()
+            }
             (None, Some(directory)) => directory.clone(),
             (None, None) => docket.home.directory("scratch")?,
         };
@@ -235,7 +270,7 @@ impl Supervisor {
     async fn run(&self, runner: &Runner) -> End {
         let (mut child, logged) = match self.spawn(runner).await {
             Ok(spawned) => spawned,
-            Err(failure) => return End::NotStarted(failure.message.clone()),
+            Err(failure) => return self.stop_reason().map_or(End::NotStarted(failure.message.clone()), End::Stopped),
         };
         let pid = child.id().expect("it has not been waited for");
         let end = self.watch(&mut child, pid).await.unwrap_or_else(|failure| End::NotStarted(failure.message.clone()));
@@ -248,6 +283,10 @@ impl Supervisor {
         let Self { docket, agent, project, .. } = self;
         tracing::info!(agent = agent.name, reason = end.reason(), "ended");
         let kept = match &agent.worktree {
+            // It gets its token just before it runs.
+            Some(tree) if self.stored().is_some_and(|agent| agent.token.is_none()) => {
+                worktree::discard(project, &agent.name, tree).await
+            }
             Some(tree) => worktree::remove(project, &agent.name, tree).await,
             None => None,
         };

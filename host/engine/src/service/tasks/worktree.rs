@@ -9,6 +9,7 @@ use crate::model::{Actor, Attribute, Delivery, Kind};
 use crate::replies;
 use crate::repo::branches::{self, Approved};
 use crate::service::call::Call;
+use crate::service::set_up;
 use crate::store::{Agent, Stored, View};
 use crate::write::Submission;
 
@@ -18,6 +19,8 @@ replies! {
         work_branch: String,
         /// Files in which the work that the task builds on conflicts.
         conflicts?: Vec<String>,
+        /// Why submodules or packages may not be those of this task's commit.
+        worktree_problem?: Option<String>,
     }
 
     struct Delivered {
@@ -84,7 +87,18 @@ impl<'c> Worktree<'c> {
             stored =
                 call.submit(Submission { actor: Actor::host(), ..call.about(Kind::Task, &id, command) }).await?.stored;
         }
-        Ok((stored, Workplace { worktree: self.path.to_string_lossy().into(), work_branch, conflicts }))
+        let worktree_problem = self.equip(stored.project).await.err().map(|failure| failure.to_string());
+        Ok((
+            stored,
+            Workplace { worktree: self.path.to_string_lossy().into(), work_branch, conflicts, worktree_problem },
+        ))
+    }
+
+    /// The task's commit may have other submodules and lock files than the last one's.
+    async fn equip(&self, project: i64) -> Result {
+        let call = self.call;
+        let Some(users) = call.peek(|view| view.project(project))?.and_then(|it| it.directory) else { return Ok(()) };
+        set_up::prepare(&call.docket, project, (&users, self.path), &call.cancelled, drop).await
     }
 
     /// Commits the approved change. None where the policy is about to refuse in better words.
