@@ -1,7 +1,8 @@
 //! Which role may send which command. Anything not listed is denied.
 
+use crate::ledger::RECORD_RUN;
 use crate::refusal::{Ruling, refuse};
-use crate::review::CLOSE_COMMITTED;
+use crate::review::{CLOSE_COMMITTED, RECORD_CHECK, RERUN_CHECK, WAIVE_CHECK};
 use crate::settings::Settings;
 use crate::types::{Actor, Attribute, Command, Party};
 
@@ -21,6 +22,9 @@ const JUDGES: &[&str] = &[LEAD, REVIEWER, HUMAN];
 const KEEPERS: &[&str] = &[LEAD, HUMAN];
 const EVERYONE: &[&str] = &[LEAD, WORKER, REVIEWER, HUMAN];
 
+/// The custom commands that this policy has.
+const OWN_CUSTOM: [&str; 5] = [CLOSE_COMMITTED, RECORD_CHECK, WAIVE_CHECK, RERUN_CHECK, RECORD_RUN];
+
 const PERMISSIONS: &[(&str, &[&str])] = &[
     ("propose", AUTHORS),
     ("accept-counter-patch", AUTHORS),
@@ -28,6 +32,10 @@ const PERMISSIONS: &[(&str, &[&str])] = &[
     ("close-review", AUTHORS),
     ("withdraw-review", AUTHORS),
     (CLOSE_COMMITTED, &[HOST]),
+    (RECORD_CHECK, &[HOST]),
+    (WAIVE_CHECK, &[HUMAN]),
+    (RERUN_CHECK, &[HUMAN]),
+    (RECORD_RUN, &[HOST]),
     ("claim-review", JUDGES),
     ("judge", JUDGES),
     ("release-review", JUDGES),
@@ -75,8 +83,7 @@ fn action(command: &Command) -> &'static str {
         Command::ImportEntry(_) => "import-entry",
         Command::Renew(_) => "renew",
         Command::Refresh(_) => "refresh",
-        Command::Custom(custom) if custom.name == CLOSE_COMMITTED => CLOSE_COMMITTED,
-        Command::Custom(_) => "custom",
+        Command::Custom(custom) => OWN_CUSTOM.into_iter().find(|name| *name == custom.name).unwrap_or("custom"),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::access::{HUMAN, LEAD};
 use crate::ledger::vocabulary;
-use crate::settings::Settings;
+use crate::settings::{self, Settings};
 use crate::types::Attribute;
 use crate::{pattern, review, task};
 
@@ -17,6 +17,7 @@ pub fn classify(settings: &[Attribute], topic: &str, values: Vec<String>) -> Vec
             name if pattern::any_matches(&settings.gate_free_branches, name) => "free",
             _ => "side",
         }),
+        ("paths", list) => Some(if settings::patterns(list).is_ok() { "valid" } else { "invalid" }),
         ("person", "terminal") => Some(settings.gate_own_commits),
         ("status", "") => Some(vocabulary::OPEN),
         ("status", spelling) => vocabulary::known_status(spelling),

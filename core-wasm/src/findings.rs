@@ -1,6 +1,7 @@
 //! What should follow when the host finds something out. The contract lists the findings.
 
-use crate::review::CLOSE_COMMITTED;
+use crate::ledger::RECORD_RUN;
+use crate::review::{CLOSE_COMMITTED, RECORD_CHECK};
 use crate::types::{Ask, Command, Custom, Fence, Remark, UpdateTask};
 
 /// The command that the default policy wants sent about the record concerned.
@@ -28,6 +29,8 @@ pub fn respond(finding: &Custom) -> Option<Command> {
             fence,
         }),
         "committed" => Command::Custom(Custom { name: CLOSE_COMMITTED.into(), arguments: finding.arguments.clone() }),
+        "ran" => Command::Custom(Custom { name: RECORD_RUN.into(), arguments: finding.arguments.clone() }),
+        "checked" => Command::Custom(Custom { name: RECORD_CHECK.into(), arguments: finding.arguments.clone() }),
         // Nobody should work on, or approve, what is no longer there.
         "purge" if values("kind") == "task" => Command::CancelTask(Remark { text: None }),
         "purge" => Command::WithdrawReview(Remark { text: None }),

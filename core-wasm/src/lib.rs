@@ -59,7 +59,8 @@ pub fn decide(context: &Context, mut snapshot: Snapshot, command: Command) -> Re
     let (settings, subject) = (Settings::read(&context.settings)?, snapshot.subject.take());
     access::check(&context.actor, &command, &settings)?;
     let mut change = Change::new(context, &settings, &snapshot);
-    let is_upkeep = matches!(command, Command::Refresh(_) | Command::Renew(_));
+    let is_upkeep = matches!(command, Command::Refresh(_) | Command::Renew(_))
+        || matches!(&command, Command::Custom(custom) if custom.name == review::RECORD_CHECK);
     let before = subject.as_ref().filter(|_| is_upkeep).cloned();
     let item = match (subject.map(Record::open), command) {
         (None, Command::Propose(proposal)) => review::create(&mut change, proposal)?,

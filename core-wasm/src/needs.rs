@@ -1,6 +1,7 @@
 //! Which stored facts each command needs.
 
-use crate::ledger::vocabulary;
+use crate::ledger::{RECORD_RUN, vocabulary};
+use crate::review::RECORD_CHECK;
 use crate::types::{Command, Imported, Issue, Lookups};
 
 /// Two are enough to tell whether a caller holds exactly one task.
@@ -43,6 +44,10 @@ pub fn needs(command: Command, has_subject: bool) -> Lookups {
             named: entry.links.into_iter().chain(entry.goal).chain(entry.supersedes).chain(entry.promoted_to).collect(),
             ..plain
         },
+        Command::Custom(run) if run.name == RECORD_RUN => {
+            Lookups { creates: true, prefixes: vocabulary::prefixes(), ..plain }
+        }
+        Command::Custom(custom) if custom.name == RECORD_CHECK => plain,
         // Only the policy that knows the command knows which arguments are ids, so any may be.
         Command::Custom(custom) => {
             Lookups { creates: true, named: custom.arguments.into_iter().map(|given| given.value).collect(), ..plain }

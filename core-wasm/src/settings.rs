@@ -43,6 +43,23 @@ fn rejection(text: &str) -> Result<Rejection, String> {
     }
 }
 
+/// When a revision is checked.
+#[derive(Clone, Copy, PartialEq)]
+pub enum CheckOrder {
+    /// No reviewer gets it until its checks have passed.
+    Before,
+    /// While it is reviewed. An approval then waits for the checks.
+    Beside,
+}
+
+fn check_order(text: &str) -> Result<CheckOrder, String> {
+    match text {
+        "before" => Ok(CheckOrder::Before),
+        "beside" => Ok(CheckOrder::Beside),
+        _ => Err("before or beside".into()),
+    }
+}
+
 /// Which kinds of reviewer must approve. With neither, any will do.
 pub struct Stages {
     pub agent: bool,
@@ -65,7 +82,7 @@ fn is_pattern(text: &str) -> bool {
     !["", "."].contains(&path) && !path.starts_with('!') && !path.contains('"') && fast_glob::validate(path).is_ok()
 }
 
-fn patterns(text: &str) -> Result<Vec<Pattern>, String> {
+pub fn patterns(text: &str) -> Result<Vec<Pattern>, String> {
     split(text).iter().map(|word| is_pattern(word).then(|| Pattern::new(word))).collect::<Option<_>>().ok_or_else(
         || "patterns like docs,*.{md,txt} or ** for everything, with no quotes, no ! and no open bracket".into(),
     )
@@ -231,6 +248,10 @@ settings! {
         "How long a claim on a review lasts after its holder's last call.";
     max_rounds: u32 = "review.max_rounds", "5", within(1..=1000),
         "How many rejections a review can have before only the human can decide it.";
+    check_order: CheckOrder = "checks.order", "before", check_order,
+        "Whether a revision is checked before any reviewer gets it, or beside the review.";
+    check_max_rounds: u32 = "checks.max_rounds", "5", within(1..=1000),
+        "How many revisions in a row can fail their checks before the human is called.";
     task_lease_seconds: u32 = "task.lease_seconds", "3600", within(1..=WEEK_SECONDS),
         "How long a claim on a task lasts after its holder's last call.";
     task_max_rejections: u32 = "task.max_rejections", "3", within(1..=1000),

@@ -2,22 +2,31 @@
 
 use super::independence::{self, same};
 use super::requirements::{Wanted, is_deadlocked, unmet};
-use super::{CLAIMED, PENDING, Review};
+use super::{CLAIMED, PENDING, Review, checks};
 use crate::change::Change;
 use crate::claim::{History, note_claimant};
 use crate::refusal::{Ruling, filled, invalid, refuse};
-use crate::types::{Claim, Fence, Party, Release};
+use crate::types::{Claim, Fence, Party, Refusal, Release};
+
+fn unchecked(check: &str) -> Refusal {
+    refuse(
+        "checks_unmet",
+        format!("This review waits for its checks: {check}."),
+        "Call claim_review with no id and wait true. It is offered when it needs a reviewer.",
+    )
+}
 
 /// Refuses a reviewer whose approval would meet none of what is still needed.
 fn require_use(change: &Change, review: &Review) -> Ruling {
     let (actor, unmet) = (change.actor(), unmet(review, change.settings));
     let can_meet = |from: &Wanted| match from {
         Wanted::Anyone | Wanted::Agent => true,
-        Wanted::Human => false,
+        Wanted::Human | Wanted::Check => false,
         Wanted::Named(names) => names.contains(&actor.alias) && !actor.party.is_name_only(),
         Wanted::Objector(id) => *id == actor.party.id,
     };
     match unmet.first() {
+        Some(first) if !actor.is_human() && first.from == Wanted::Check => Err(unchecked(&first.requirement.detail)),
         Some(first) if !actor.is_human() && !unmet.iter().any(|need| can_meet(&need.from)) => Err(refuse(
             if first.from == Wanted::Human { "needs_human" } else { "needs_other_reviewer" },
             format!("This review needs someone else: {}, {}.", first.requirement.name, first.requirement.detail),
@@ -39,6 +48,9 @@ pub fn claim(change: &mut Change, review: &mut Review) -> Ruling {
             refusal.hint = "You already hold it. Read it with get_proposal, then call submit_verdict.".into();
         }
         return Err(refusal);
+    }
+    if let Some(check) = checks::before_reviewers(review, change.settings).filter(|_| !change.actor().is_human()) {
+        return Err(unchecked(&check.in_words()));
     }
     if is_deadlocked(review, change.settings) && !change.actor().is_human() {
         return Err(refuse(

@@ -1,5 +1,6 @@
 //! Messages between the two sides.
 
+use super::checks::{SENT_BACK, Turn};
 use super::independence::{holds_task, is_proposer, require_owner};
 use super::{CHANGES_REQUESTED, PENDING, PROPOSER, REVIEWER, Review};
 use crate::access::LEAD;
@@ -35,7 +36,13 @@ pub fn say(change: &mut Change, review: &mut Review, Say { side, body, metadata 
     change.event(review, "message_sent", &side).with("round", round).with("body_preview", preview(&body));
     change.message(review, &side, round, body).metadata = metadata;
     review.body.unanswered = side == REVIEWER && !is_proposer(review, change.party());
-    if side == PROPOSER && review.status == CHANGES_REQUESTED {
+    if side != PROPOSER || review.status != CHANGES_REQUESTED {
+        return Ok(());
+    }
+    if review.check_for(Turn::Author).is_some() {
+        // Words answer a reviewer, but not a check.
+        review.set_attribute(SENT_BACK, Some("true".into()));
+    } else {
         review.move_to(change, PENDING, "review_reclaimed", PROPOSER).with("reason", "proposer_message");
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! The review state machine.
 
+mod checks;
 mod claiming;
 mod discussion;
 mod ending;
@@ -9,6 +10,8 @@ mod requirements;
 mod standing;
 mod verdict;
 
+pub use checks::steps::FAILED_CHECK;
+pub use checks::{RECORD_CHECK, RERUN_CHECK, WAIVE_CHECK};
 pub use ending::CLOSE_COMMITTED;
 pub use proposal::create;
 pub use standing::BY_NAME_ONLY;
@@ -35,6 +38,7 @@ pub fn apply(change: &mut Change, mut review: Review, command: Command) -> Rulin
             Command::Refresh(_) | Command::Renew(_) | Command::Abandon(_) => Ok(review.into_item(change)),
             // Two hooks may find the same commit.
             Command::Custom(custom) if custom.name == CLOSE_COMMITTED => Ok(review.into_item(change)),
+            Command::Custom(custom) if custom.name == RECORD_CHECK => Ok(review.into_item(change)),
             _ => Err(review.cannot(target_status(&command))),
         };
     }
@@ -43,6 +47,10 @@ pub fn apply(change: &mut Change, mut review: Review, command: Command) -> Rulin
         review.move_to(change, PENDING, "requirements_changed", "docket");
     }
     claiming::keep_lease(change, &mut review);
+    checks::follow_definitions(change, &mut review);
+    if change.actor().is_human() && matches!(command, Command::Judge(_) | Command::Say(_)) {
+        checks::forgive_rounds(&mut review);
+    }
     match command {
         Command::Abandon(_) => claiming::abandon(change, &mut review),
         Command::Propose(proposal) => proposal::revise(change, &mut review, proposal)?,
@@ -57,11 +65,15 @@ pub fn apply(change: &mut Change, mut review: Review, command: Command) -> Rulin
         Command::Custom(custom) if custom.name == CLOSE_COMMITTED => {
             ending::close_committed(change, &mut review, custom)?;
         }
+        Command::Custom(custom) if custom.name == RECORD_CHECK => checks::record(change, &mut review, &custom)?,
+        Command::Custom(custom) if custom.name == WAIVE_CHECK => checks::waive(change, &mut review, &custom)?,
+        Command::Custom(custom) if custom.name == RERUN_CHECK => checks::rerun(change, &mut review, &custom)?,
         Command::Refresh(_) if review.is_for_cancelled_task(change) => ending::drop_with_task(change, &mut review),
         Command::Refresh(_) => verdict::recount(change, &mut review),
         Command::Renew(_) => {}
         _ => return Err(invalid(format!("{} is a review.", review.id), "Use the review tools on it.")),
     }
+    checks::settle(change, &mut review);
     if review.status == PENDING && !review.body.approvals.is_empty() {
         // The requirements may have been lowered while a reviewer held it.
         verdict::recount(change, &mut review);
@@ -109,12 +121,18 @@ impl Review {
         }
         self.body.approved = status == APPROVED || (status == CLOSED && self.body.approved);
         self.body.unanswered = false;
-        self.attributes.retain(|attribute| attribute.key != ending::CLOSED_BY_COMMIT);
+        self.attributes.retain(|attribute| ![ending::CLOSED_BY_COMMIT, checks::SENT_BACK].contains(&&*attribute.key));
         change.transition(self, "review", status, event, label)
     }
 
     fn cannot(&self, target: &str) -> Refusal {
         let hint = match self.status.as_str() {
+            PENDING if self.check_for(checks::Turn::Checker).is_some() => {
+                "Its checks are running. Wait with get_review_status. Its author can drop it with withdraw_review."
+            }
+            CHANGES_REQUESTED if self.check_for(checks::Turn::Author).is_some() => {
+                "A check has failed, so it needs no verdict. Its author can revise it with create_review."
+            }
             PENDING => {
                 "It awaits a reviewer, who starts with claim_review. Its author can drop it with withdraw_review."
             }

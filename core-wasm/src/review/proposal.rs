@@ -1,7 +1,7 @@
 //! Creating a review and giving it new revisions.
 
 use super::independence::{add_workers, require_owner};
-use super::{PENDING, PROPOSER, Review};
+use super::{PENDING, PROPOSER, Review, checks};
 use crate::change::Change;
 use crate::claim::involve;
 use crate::refusal::{Ruling, filled, invalid, preview, refuse};
@@ -93,6 +93,7 @@ pub fn create(change: &mut Change, proposal: Propose) -> Ruling<Item> {
     review.category = proposal.category;
     involve(&mut review.body.authors, change.party(), 1, change.now());
     add_workers(change, &mut review);
+    checks::update(change, &mut review);
     let project = change.context.project.as_deref();
     let event = change.event(&review, "review_created", &review.body.agent_type);
     event.new_status = Some(PENDING.into());
@@ -153,6 +154,7 @@ fn begin_revision(change: &Change, review: &mut Review) {
         involve(&mut body.authors, change.party(), body.revision.number, change.now());
     }
     add_workers(change, review);
+    checks::update(change, review);
 }
 
 fn take_counter_patch(change: &Change, review: &mut Review, outcome: &str) -> Ruling<CounterPatch> {

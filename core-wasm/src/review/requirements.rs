@@ -1,4 +1,4 @@
-//! Whose approvals a revision needs.
+//! Whose approvals a revision needs, and which checks.
 
 use super::Review;
 use super::independence::same;
@@ -19,6 +19,8 @@ pub enum Wanted<'a> {
     Named(&'a [String]),
     /// The caller with this id, or the human.
     Objector(&'a str),
+    /// No reviewer: it takes a result or a waiver.
+    Check,
 }
 
 pub struct Need<'a> {
@@ -41,7 +43,7 @@ fn is_from(approval: &Approval, name: &str) -> bool {
 }
 
 /// The first path that the change touches, before or after, and that one of `patterns` matches.
-fn touched<'r>(review: &'r Review, patterns: &[Pattern]) -> Option<&'r String> {
+pub fn touched<'r>(review: &'r Review, patterns: &[Pattern]) -> Option<&'r String> {
     let files = review.body.revision.patch.iter().filter(|_| !patterns.is_empty()).flat_map(|patch| &patch.files);
     files
         .flat_map(|file| [Some(&file.path), file.old_path.as_ref()])
@@ -107,6 +109,7 @@ pub fn needs<'a>(review: &'a Review, settings: &'a Settings, counts: impl Fn(&Ap
     all.extend(
         why_human(review, settings).map(|why| need("human_approval", approvals().any(is_human), why, Wanted::Human)),
     );
+    all.extend(review.checks().map(|state| need("check", state.is_met(), state.in_words(), Wanted::Check)));
     all
 }
 

@@ -1,5 +1,6 @@
 //! What a review still needs, and from whom.
 
+use super::checks::{self, steps};
 use super::independence::proposers;
 use super::requirements::{Need, Wanted, is_deadlocked, needs};
 use super::{APPROVED, CHANGES_REQUESTED, PENDING, Review};
@@ -19,7 +20,14 @@ const RUNNERS: &str = "runner:";
 const LEAVE_COMMIT: &str =
     "Do not commit. Once its task is done, update_task with complete commits this. Then close_review.";
 
-fn authors_step(review: &Review) -> Option<&'static str> {
+fn authors_step(review: &Review, settings: &Settings) -> Option<String> {
+    let to_reviewers = step_after_review(review).map(String::from);
+    // A counter-patch may be the fix.
+    let failure = steps::after_failure(review, settings).filter(|_| review.body.counter_patch.is_none());
+    failure.or(to_reviewers).or_else(|| steps::while_held_up(review))
+}
+
+fn step_after_review(review: &Review) -> Option<&'static str> {
     match review.status.as_str() {
         APPROVED => {
             Some("Commit exactly this, and Docket's git hooks close the review. Only without them, close_review.")
@@ -55,19 +63,24 @@ fn wanted(review: &Review, settings: &Settings, unmet: &[&Need]) -> Vec<Awaited>
     unmet.iter().flat_map(of_need).collect()
 }
 
+fn is_for_reviewers(review: &Review, settings: &Settings) -> bool {
+    review.status == PENDING && checks::before_reviewers(review, settings).is_none()
+}
+
 fn awaits(review: &Review, settings: &Settings, unmet: &[&Need]) -> Vec<Awaited> {
     let mut all = vec![];
     if let Some(claim) = &review.claim {
         all.push(awaited(&claim.holder.id, "Give your verdict with submit_verdict, or release_review."));
     }
-    if review.status == PENDING {
+    if is_for_reviewers(review, settings) {
         all.extend(wanted(review, settings, unmet));
     }
-    if let Some(step) = authors_step(review) {
+    all.extend(steps::awaits(review, settings));
+    if let Some(step) = authors_step(review, settings) {
         let known = Index::of(all.iter().map(|known| &known.who));
         let authors: Vec<_> = proposers(review).map(|party| &party.id).collect();
         let is_delivered = review.status == APPROVED && review.body.task_id.is_some();
-        let step_of = |id: &str| if is_delivered && id.starts_with(RUNNERS) { LEAVE_COMMIT } else { step };
+        let step_of = |id: &str| if is_delivered && id.starts_with(RUNNERS) { LEAVE_COMMIT } else { &step };
         let others: Vec<_> =
             distinct(&authors).filter(|id| !known.has(id)).map(|id| awaited(id, step_of(id))).collect();
         all.extend(others);
@@ -83,7 +96,7 @@ fn only_for(unmet: &[&Need]) -> Vec<String> {
             Wanted::Anyone | Wanted::Agent => return vec![],
             Wanted::Named(names) => all.extend(names.iter().map(|name| format!("alias:{name}"))),
             Wanted::Objector(id) => all.push(id.into()),
-            Wanted::Human => {}
+            Wanted::Human | Wanted::Check => {}
         }
     }
     all.iter().map(|who| format!("only:{who}")).collect()
@@ -98,16 +111,17 @@ fn shown(review: &Review) -> Vec<Attribute> {
         (BY_NAME_ONLY, (has_task && body.approved && !body.opens_gate).then(|| "true".into())),
         ("hash", review.hash().filter(|_| has_task).map(String::from)),
     ];
-    facts.into_iter().filter_map(|(key, value)| Some(Attribute { key: key.into(), value: value? })).collect()
+    let facts = facts.into_iter().filter_map(|(key, value)| Some(Attribute { key: key.into(), value: value? }));
+    facts.chain(steps::shown(review)).collect()
 }
 
 pub fn of(review: &Review, settings: &Settings) -> Standing {
     let closed = review.is_closed();
     let needs = needs(review, settings, |_| true);
     let unmet: Vec<_> = needs.iter().filter(|need| !need.requirement.met).collect();
-    let ready = review.status == PENDING
+    let ready = is_for_reviewers(review, settings)
         && !is_deadlocked(review, settings)
-        && unmet.iter().any(|need| need.from != Wanted::Human);
+        && unmet.iter().any(|need| !matches!(need.from, Wanted::Human | Wanted::Check));
     let authors = review.body.authors.iter().map(|author| &author.party);
     let objectors = review.body.objections.iter().filter(|_| settings.rejection == Rejection::Advisory);
     let approvers = review.body.approvals.iter().chain(objectors).map(|approval| &approval.by);

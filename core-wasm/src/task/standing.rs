@@ -6,7 +6,7 @@ use super::submission::{PRIORITIES, lock};
 use super::{AWAITING_HUMAN, COMPLETE, PENDING, Task, phases, questions, workers};
 use crate::access::{THE_HUMAN, THE_LEADS};
 use crate::change::{Change, awaited, blank_standing, requirement};
-use crate::review::{BY_NAME_ONLY, CHANGES_REQUESTED};
+use crate::review::{BY_NAME_ONLY, CHANGES_REQUESTED, FAILED_CHECK};
 use crate::types::{Attribute, Awaited, Requirement, Standing, Summary};
 
 /// The attribute that says how many reviews the task had when it was last claimed.
@@ -90,7 +90,8 @@ fn awaits(change: &Change, task: &Task) -> Vec<Awaited> {
         // It may be an earlier holder's, which its present one would not know of.
         let rejected = own_reviews(change, task).into_iter().rfind(|review| review.status == CHANGES_REQUESTED);
         let revise = rejected.map(|review| {
-            format!("Its review {} was rejected. Read why with get_review_status, and revise it with create_review and that review_id.", review.id)
+            let how = review.shown(FAILED_CHECK).map_or("was rejected".into(), |name| format!("failed the check {name}"));
+            format!("Its review {} {how}. Read why with get_review_status, and revise it with create_review and that review_id.", review.id)
         });
         let step = match (task.status.as_str(), phases::is_last(change.settings, task)) {
             (AWAITING_HUMAN, _) => "Wait for the answer with get_status. The task stays yours.",

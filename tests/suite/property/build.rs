@@ -27,8 +27,11 @@ pub fn context(caller: &Caller, now: u64, rules: &Rules) -> Context {
             setting("review.stages", &rules.stages),
             setting("review.rejection", &rules.rejection),
             setting("review.must_read", &rules.must_read),
+            setting("checks.order", &if rules.checks_beside { "beside" } else { "before" }),
         ],
-        attributes: vec![],
+        attributes: (rules.checks.iter().enumerate())
+            .filter_map(|(check, command)| Some(setting(&format!("check:{check}"), &format!("{} ", (*command)?))))
+            .collect(),
     }
 }
 
@@ -43,7 +46,21 @@ pub fn snapshot(subject: Option<Item>) -> Snapshot {
 pub fn command(step: &Move) -> Command {
     let remark = Remark { text: None };
     let fence = |name: Option<&str>, generation| Fence { name: name.map(Into::into), generation };
+    let custom = |name: &str, arguments: &[(&str, &dyn ToString)]| Custom {
+        name: name.into(),
+        arguments: arguments
+            .iter()
+            .map(|(key, value)| Attribute { key: (*key).into(), value: value.to_string() })
+            .collect(),
+    };
     match *step {
+        Move::Report { check, command, revision, outcome } => {
+            let given: [(_, &dyn ToString); 4] =
+                [("name", &check), ("stamp", &command), ("revision", &revision), ("outcome", &outcome)];
+            docket_core::respond(&custom("checked", &given)).unwrap()
+        }
+        Move::Waive { check } => Command::Custom(custom("waive-check", &[("name", &check), ("reason", &"Because")])),
+        Move::Rerun { check } => Command::Custom(custom("rerun-check", &[("name", &check)])),
         Move::Propose { bytes } => Command::Propose(Propose {
             intent: Some("Change it".into()),
             description: None,
@@ -93,6 +110,11 @@ pub fn hash(bytes: u32) -> String {
 
 fn patch(bytes: u32) -> Patch {
     Patch { hash: hash(bytes), size: 1, files: vec![], base: None }
+}
+
+pub fn check_status(item: &Item, check: usize) -> Option<&str> {
+    let state = item.attributes.iter().find(|attribute| attribute.key == format!("check:{check}"))?;
+    state.value.split(' ').next()
 }
 
 pub fn review(item: &Item) -> &Review {

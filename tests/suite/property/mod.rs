@@ -10,14 +10,20 @@ use docket_core::types::Item;
 use fastrand::Rng;
 use model::{Caller, Known, Model, Move, Outcome, Proof, Rules, Verdict};
 
-const GAMES: u64 = 3000;
+const GAMES: u64 = 4000;
 const MOVES: usize = 80;
 /// Few, so that the same bytes come back by other routes.
 const DIFFS: u32 = 6;
 const NAMES: [&str; 5] = ["ash", "birch", "cedar", "elm", "fir"];
 
 /// Each must come up, or the games prove nothing about it.
-const EXPECTED: [Outcome; 19] = [
+const EXPECTED: [Outcome; 25] = [
+    Ok("a result counts"),
+    Ok("a stale result changes nothing"),
+    Ok("an approval waits for the checks"),
+    Ok("words do not answer a check"),
+    Ok("waived"),
+    Err("checks come first"),
     Ok("approved"),
     Ok("rejected"),
     Ok("needs more approvals"),
@@ -84,6 +90,10 @@ fn host() -> Caller {
     known("host", "docket", Known::Host, "host")
 }
 
+fn human() -> Caller {
+    known("human", "owner", Known::Terminal, "human")
+}
+
 fn random_rules(rng: &mut Rng) -> Rules {
     Rules {
         approvals: rng.choice([1, 1, 1, 2, 3]).unwrap(),
@@ -93,6 +103,8 @@ fn random_rules(rng: &mut Rng) -> Rules {
         stages: rng.choice(["any", "any", "any", "any", "agent", "human", "agent,human"]).unwrap(),
         rejection: rng.choice(["veto", "veto", "lasting_veto", "advisory"]).unwrap(),
         must_read: rng.u8(..4) > 0,
+        checks: [3, 6].map(|odds| (rng.u8(..odds) == 0).then(|| rng.u32(..2))),
+        checks_beside: rng.bool(),
     }
 }
 
@@ -102,7 +114,7 @@ fn random_caller(rng: &mut Rng) -> Caller {
     let name = if rng.u8(..5) == 0 { rng.choice(NAMES).unwrap() } else { NAMES[usual] };
     let role = ["worker", "lead", "lead", "reviewer", "reviewer"][usual];
     match rng.u8(..20) {
-        0 => known("human", "owner", Known::Terminal, "human"),
+        0 => human(),
         1 => known("", "", Known::Name, "lead"),
         2 => rng.choice([host(), known("guest", name, Known::Token, "visitor")]).unwrap(),
         3..=6 => named(name),
@@ -121,7 +133,7 @@ impl Game {
         let propose = build::command(&Move::Propose { bytes: Some(0) });
         let created = docket_core::decide(&build::context(&author, 0, &rules), build::snapshot(None), propose);
         let item = created.unwrap().items.remove(0);
-        Self { seed, rng, now: 0, rules, model: Model::proposed(&author, 0), item, history: vec![] }
+        Self { seed, rng, now: 0, model: Model::proposed(&author, 0, &rules), rules, item, history: vec![] }
     }
 
     fn run(mut self, seen: &mut BTreeSet<Outcome>) {
@@ -153,6 +165,18 @@ impl Game {
             },
             generation: rng.choice([None, Some(model.generation), model.generation.checked_sub(1)]).unwrap(),
         };
+        let check = rng.usize(..model.checks.len());
+        if let Some((command, status)) = model.checks[check].filter(|_| rng.u8(..3) == 0) {
+            let outcomes = ["passed", "passed", "passed", "flaky", "failed", "failed", "base_failed", "unavailable"];
+            let (outcome, is_stale) = (rng.choice(outcomes).unwrap(), rng.u8(..8) == 0);
+            let (command, revision) = (command + u32::from(rng.u8(..8) == 0), model.revision - u32::from(is_stale));
+            let (step, sender) = match rng.u8(..if status == "pending" { 12 } else { 3 }) {
+                0 => (Move::Waive { check }, human()),
+                1 => (Move::Rerun { check }, human()),
+                _ => (Move::Report { check, command, revision, outcome }, host()),
+            };
+            return (if rng.u8(..6) == 0 { caller } else { sender }, step);
+        }
         let step = match rng.u8(..100) {
             0..25 => Move::Claim,
             25..65 => Move::Judge {
@@ -211,6 +235,11 @@ impl Game {
         assert_eq!(item.standing.due_at, model.holder.as_ref().map(|(_, end)| *end));
         assert_eq!(review.revision.number, model.revision);
         assert_eq!(review.revision.patch.as_ref().map(|patch| &patch.hash), hash.as_ref());
+        assert_eq!([0, 1].map(|check| build::check_status(item, check)), model.checks.map(|check| Some(check?.1)));
+        assert!(model.has_met_checks() || !(review.opens_gate || item.standing.fulfilled), "it passes unchecked");
+        assert!(!(item.standing.ready && model.is_checked_first(&self.rules)), "it is offered unchecked");
+        let is_wanted = !model.has_ended() && model.checks.iter().flatten().any(|(_, status)| *status == "pending");
+        assert_eq!(item.standing.awaits.iter().any(|awaited| awaited.who == "role:checker"), is_wanted);
         assert_eq!(review.approved, model.status == "approved" || model.ended_approved);
         assert_eq!(
             review.approvals.iter().map(|given| (&given.by.id, given.revision, &given.hash)).collect::<Vec<_>>(),

@@ -2,11 +2,14 @@
 //!
 //! They are the guests' ABI and the store's format, so a released one never changes.
 
+pub mod checks;
 pub mod diff;
+pub mod ledger_checks;
 pub mod ledger_file;
 mod line;
 pub mod reading;
 mod record;
+mod set_up;
 mod spans;
 
 pub use bindings::docket::policy::commands::Command;
@@ -14,6 +17,7 @@ pub use bindings::docket::policy::types::*;
 pub use bindings::exports::docket::policy::needs::{Issue, Lookups};
 pub use line::Line;
 pub use record::{HUMAN, Kind, THE_HUMAN, tidy_id};
+pub use set_up::SetUp;
 pub use spans::Spans;
 
 #[allow(unsafe_code)]

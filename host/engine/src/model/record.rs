@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Actor, Body, Command, Item, Party, Patch, Question, Remark, Requirement, Summary, Task};
+use super::{Actor, Awaited, Body, Command, Item, Party, Patch, Question, Remark, Requirement, Summary, Task};
 
 /// The role of the person in charge. No agent can take it.
 pub const HUMAN: &str = "human";
@@ -79,7 +79,7 @@ impl Item {
     }
 
     pub fn awaits(&self, who: &str) -> bool {
-        self.standing.awaits.iter().any(|awaited| awaited.who == who)
+        self.standing.awaits.iter().any(|awaited| awaited.address() == who)
     }
 
     /// The ids of the authors who sent one of a review's revisions.
@@ -106,7 +106,7 @@ impl Item {
                 || who.strip_prefix("role:") == Some(&actor.role)
                 || who.strip_prefix("alias:") == Some(&actor.alias)
         };
-        self.standing.awaits.iter().find(|awaited| is_theirs(&awaited.who)).map(|awaited| awaited.step.clone())
+        self.standing.awaits.iter().find(|awaited| is_theirs(awaited.address())).map(|awaited| awaited.step.clone())
     }
 
     pub fn unmet(&self) -> impl Iterator<Item = &Requirement> {
@@ -131,6 +131,13 @@ impl Item {
             holder: self.holder().map(|holder| holder.id.clone()),
             shown: self.standing.shown.clone(),
         }
+    }
+}
+
+impl Awaited {
+    /// Whose inbox it is for: `who`, without the topic that a role may have.
+    pub fn address(&self) -> &str {
+        self.who.split_once('#').filter(|_| self.who.starts_with("role:")).map_or(&self.who, |(role, _)| role)
     }
 }
 

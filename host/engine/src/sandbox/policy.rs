@@ -196,9 +196,13 @@ impl Policy {
         let files = || snapshot.subject.iter().flat_map(Item::patches).chain(command.patch()).flat_map(|it| &it.files);
         let listed = snapshot.subject.as_ref().map_or(0, growth::listed_in) + growth::imported_items(command)?;
         let arguments = (context, snapshot, command);
-        let budget = Budget::of(&arguments)
+        let paths = || files().flat_map(|file| file.old_path.iter().chain([&file.path]));
+        let mut budget = Budget::of(&arguments)
             .with_entries(snapshot.related.len() + files().count() + listed)
-            .with_settings(&context.settings, files().flat_map(|file| file.old_path.iter().chain([&file.path])));
+            .with_settings(&context.settings, paths());
+        if context.checks().next().is_some() {
+            budget = budget.with_settings(&context.attributes, paths());
+        }
         let decided = self.call_often(("decide", budget, arguments), |policy, store| {
             policy.call_decide(store, context, snapshot, command)
         });

@@ -10,6 +10,7 @@ use super::tasks::Decision;
 use super::waiters::{Subscription, Topic};
 use crate::base::failure::Result;
 use crate::base::{clock, limits};
+use crate::model::checks::CheckState;
 use crate::model::{Actor, Body, HUMAN, Kind};
 use crate::replies;
 use crate::store::{Filter, Logged, Order, Stored, View};
@@ -47,6 +48,7 @@ replies! {
         description?: Option<String>,
         title?: Option<String>,
         verdict_reason?: Option<String>,
+        checks?: Vec<CheckState>,
         #[serde(flatten)]
         missed: Missed,
         outcome?: Option<String>,
@@ -131,7 +133,8 @@ fn entry(Stored { item, key, changed, .. }: &Stored, actor: &Actor, is_new: bool
     };
     match &item.body {
         Body::Review(review) => {
-            InboxEntry { review_id: id, intent: title, verdict_reason: review.verdict_reason.clone(), ..common }
+            let (verdict_reason, checks) = (review.verdict_reason.clone(), item.checks());
+            InboxEntry { review_id: id, intent: title, verdict_reason, checks, ..common }
         }
         Body::Entry(_) => InboxEntry { id, kind: Some(item.type_name().into()), title, ..common },
         Body::Task(task) => {
@@ -214,7 +217,9 @@ impl<'a> Reading<'a> {
             entry.missed = Missed::beside_reason(self.call, stored, seen)?;
             let bytes = json_bytes(&entry.missed);
             self.room = self.room.saturating_sub(bytes);
-            entry.new &= !(needs_words && self.since.is_none() && entry.missed.is_empty());
+            // Its checks have passed, and nobody else will start its reviewer.
+            let has_step = || !entry.checks.is_empty() && self.call.must_start_reviewer(stored);
+            entry.new &= !(needs_words && self.since.is_none() && entry.missed.is_empty() && !has_step());
         }
         Ok(self.send(stored, entry))
     }

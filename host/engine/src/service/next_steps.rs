@@ -1,7 +1,7 @@
 //! The `next` of a reply where the policy awaits nothing of the caller, and the step depends on who reviews.
 
 use super::call::Call;
-use super::prompts::{Reviewer, await_verdict, keep_claiming};
+use super::prompts::{Reviewer, await_checks, await_verdict, keep_claiming};
 use crate::model::THE_HUMAN;
 use crate::store::{Agent, Stored};
 
@@ -29,6 +29,7 @@ impl Call {
     pub(super) fn step_to_verdict(&self, Stored { item, .. }: &Stored) -> String {
         match item.holder() {
             Some(holder) => format!("{} holds it. {}", holder.name, await_verdict()),
+            None if item.is_being_checked() => await_checks(),
             None if !item.standing.ready && item.awaits(THE_HUMAN) && !self.is_runners() => Reviewer::Human.summon(),
             None => self.reviewer().summon(),
         }

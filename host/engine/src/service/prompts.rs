@@ -22,6 +22,7 @@ pub type ReviewerIn = Arc<dyn Fn(&Path) -> Reviewer + Send + Sync>;
 const FOLLOW: &str = "Do what each reply's next says, and each refusal's hint.";
 const RECOVER: &str = "After losing context, call inbox.";
 const NOT_YOUR_OWN: &str = "You cannot review your own change.";
+const LONG_TIMEOUT: &str = "timeout_s 300";
 const LONG_WAIT: &str = "wait true and timeout_s 300";
 const REVISE: &str = "On changes_requested, fix what the reason and the comments ask, then call create_review as before, \
                       with the review_id. Or explain with add_message.";
@@ -33,16 +34,28 @@ pub(super) fn await_verdict() -> String {
     format!("Wait for its verdict with get_review_status, {LONG_WAIT}.")
 }
 
+pub(super) fn await_checks() -> String {
+    format!("Its checks are running. Wait for them with get_review_status, {LONG_WAIT}.")
+}
+
+pub(super) fn await_checks_as_reviewer() -> String {
+    format!("A review's checks are running, and it is offered once they pass. Call claim_review with {LONG_WAIT}.")
+}
+
 pub(super) fn keep_claiming() -> String {
     format!("Call claim_review with {LONG_WAIT}, and stop if that finds none twice running.")
 }
 
 impl Reviewer {
-    /// An author waits at once only for a reviewer that comes without its help.
+    /// The author fetches it, which is too early until the checks have passed.
+    pub(super) fn is_summoned(self) -> bool {
+        matches!(self, Self::Subagent | Self::Human)
+    }
+
+    /// An author waits at once only for a reviewer that comes without its help. Any other allows time for the checks.
     fn propose(self) -> String {
-        let wait =
-            if matches!(self, Self::Subagent | Self::Human) { String::new() } else { format!(", with {LONG_WAIT}") };
-        format!("When a change is finished, call create_review with an intent and from_git \"worktree\"{wait}.")
+        let wait = if self.is_summoned() { LONG_TIMEOUT } else { LONG_WAIT };
+        format!("When a change is finished, call create_review with an intent and from_git \"worktree\", with {wait}.")
     }
 
     /// What an author does while nobody holds its review.
@@ -78,7 +91,8 @@ impl Reviewer {
         let steps = self.until_approved().map(|step| format!("- {step}\n")).concat();
         format!(
             "Changes here are reviewed through the `docket` MCP server. If you were started as a reviewer or a worker, \
-             follow that prompt and not this list.\n\n{steps}- {COMMIT}\n- {NOT_YOUR_OWN} {FOLLOW} {RECOVER}\n- {ledger}\n"
+             follow that prompt and not this list. If you have no docket tools, do not commit: ask the user to start you \
+             in this file's directory.\n\n{steps}- {COMMIT}\n- {NOT_YOUR_OWN} {FOLLOW} {RECOVER}\n- {ledger}\n"
         )
     }
 }

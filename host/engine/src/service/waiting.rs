@@ -34,7 +34,10 @@ impl Request {
             Ok((stored, seen))
         };
         let (call, (mut stored, seen)) = self.enter_and(first_look).await?;
-        let has_news = |stored: &Stored| stored.item.version > seen || stored.item.standing.closed;
+        // One check of several passing gives an author nothing to do.
+        let is_midway = |stored: &Stored| since.is_none() && stored.item.is_being_checked() && call.wrote(stored);
+        let has_news =
+            |stored: &Stored| (stored.item.version > seen && !is_midway(stored)) || stored.item.standing.closed;
         let mut timed_out = false;
         if wanted && !has_news(&stored) {
             let look = || call.find(kind, &id);

@@ -191,13 +191,25 @@ impl View<'_> {
 
     /// The newest items that `who` holds, or that await it without being held.
     pub fn inbox(&self, who: &str, held: bool, limit: usize) -> Result<Vec<Stored>> {
+        self.items_at(self.inbox_keys(who, held, limit)?.into_iter().take(limit))
+    }
+
+    /// Newest first, and no more than `limit` of each project besides the oldest of each topic.
+    pub(super) fn inbox_keys(&self, who: &str, held: bool, limit: usize) -> Result<Vec<i64>> {
         let mut keys: Vec<i64> = vec![];
         for project in self.project_keys()? {
             let sql = "SELECT item FROM awaits WHERE who = ? AND held = ? AND project = ? ORDER BY item DESC";
             keys.extend(self.first_rows(limit, sql, params![who, held, project], |row| row.get::<_, i64>(0))?);
         }
+        if who.starts_with("role:") && !held {
+            let sql = "SELECT project, min(item) FROM awaits WHERE who > ?1 || '#' AND who < ?1 || '$'
+                       GROUP BY who, held, project";
+            let oldest: Vec<(i64, i64)> = self.rows(sql, [who], |row| row.try_into())?;
+            keys.extend(oldest.into_iter().filter(|(project, _)| self.scope.includes(*project)).map(|(_, key)| key));
+        }
         keys.sort_unstable_by(|one, other| other.cmp(one));
-        self.items_at(keys.into_iter().take(limit))
+        keys.dedup();
+        Ok(keys)
     }
 
     /// The newest open reviews that `id` proposed, and in which the next move is someone else's.

@@ -51,11 +51,7 @@ impl View<'_> {
 
     /// How many records await `who`, counted no further than `limit` in each project.
     pub fn inbox_size(&self, who: &str, limit: usize) -> Result<usize> {
-        let sql = "SELECT 1 FROM awaits WHERE who = ? AND held = 0 AND project = ?";
-        self.project_keys()?
-            .iter()
-            .map(|project| Ok(self.first_rows(limit, sql, params![who, project], |_| Ok(()))?.len()))
-            .sum()
+        Ok(self.inbox_keys(who, false, limit)?.len())
     }
 
     pub fn sign_in(&self, hash: &str, now: u64) -> Result<Option<SignIn>> {

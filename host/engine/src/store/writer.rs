@@ -28,7 +28,7 @@ impl From<&Stored> for Touched {
     fn from(stored: &Stored) -> Self {
         let standing = &stored.item.standing;
         let frees_locks = !standing.locks.is_empty() && stored.item.claim.is_none();
-        let awaited = standing.awaits.iter().map(|awaited| awaited.who.as_str());
+        let awaited = standing.awaits.iter().map(|awaited| awaited.address());
         Self {
             key: stored.key,
             project: stored.project,

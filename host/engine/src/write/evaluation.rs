@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::deciders::{Answer, Deciders, is_upkeep};
 use crate::base::clock;
 use crate::base::failure::{Failure, Result};
+use crate::model::checks::Check;
 use crate::model::{Actor, Attribute, Command, Context, Kind, Lookups, Snapshot, Summary};
 use crate::sandbox::{Components, Meaning, Policy, Source, growth};
 use crate::store::{Blob, Input, RuleSet, Scope, Stored, View};
@@ -83,6 +84,12 @@ fn unread(view: &View, subject: &Stored, actor: &Actor, command: &Command) -> Re
     Ok(unread.start().map(|offset| Attribute { key: "unread".into(), value: format!("{}@{offset}", unread.bytes()) }))
 }
 
+/// For a decision about a review, the project's checks.
+fn checks(view: &View, (project, subject): (i64, Option<&Stored>), command: &Command) -> Result<Vec<Attribute>> {
+    let is_review = subject.map_or(matches!(command, Command::Propose(_)), |subject| subject.kind() == Kind::Review);
+    Ok(if is_review { view.checks(project)?.iter().map(Check::attribute).collect() } else { vec![] })
+}
+
 /// A command with all that it was decided on, and the answer. It has not been written.
 pub struct Evaluation {
     pub project: i64,
@@ -116,6 +123,9 @@ impl Evaluation {
         let Input { context, snapshot, command } = &self.input;
         let subject = self.subject.as_ref().map(|subject| view.item_at(subject.key)).transpose()?.flatten();
         if subject != self.subject || view.rule_set(self.project)? != self.rule_set {
+            return Ok(false);
+        }
+        if !context.checks().eq(&checks(view, (self.project, subject.as_ref()), command)?) {
             return Ok(false);
         }
         let Some(lookups) = &self.lookups else { return Ok(true) };
@@ -161,13 +171,14 @@ impl Evaluator<'_> {
         };
         let uuid = lookups.as_ref().is_ok_and(|lookups| lookups.creates).then(|| uuid::Uuid::new_v4().to_string());
         let unread = subject.as_ref().map(|subject| unread(self.view, subject, actor, &command)).transpose()?.flatten();
+        let checks = checks(self.view, (project, subject.as_ref()), &command)?;
         let context = Context {
             now: clock::now(),
             actor: actor.clone(),
             new_ids: uuid.into_iter().chain(ledger_ids).collect(),
             project: project_label,
             settings: rule_set.settings.clone(),
-            attributes: subject.as_ref().and_then(sleep_under_claim).into_iter().chain(unread).collect(),
+            attributes: subject.as_ref().and_then(sleep_under_claim).into_iter().chain(unread).chain(checks).collect(),
         };
         let snapshot = Snapshot { subject: subject.as_ref().map(|stored| stored.item.clone()), related, contenders };
         let input = Input { context, snapshot, command };

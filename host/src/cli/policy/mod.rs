@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 use docket_engine::base::failure::Result;
 use docket_engine::base::limits;
+use docket_engine::service::checks;
 use docket_engine::service::custom::{self, CustomCommand};
 use docket_engine::service::rules::{self, Amendment};
 use serde_json::json;
@@ -126,8 +127,9 @@ async fn amend(session: &Session, amendment: impl FnOnce() -> Result<Amendment>)
     } else {
         ""
     };
+    let unchecked = checks::list(&call).await?.warning.map(|warning| format!("\n{warning}")).unwrap_or_default();
     session.show(&json!({"change": change, "project": project}), |_| {
-        format!("In project {}: {}.{warning}", cell(project), cell(&change))
+        format!("In project {}: {}.{warning}{unchecked}", cell(project), cell(&change))
     })
 }
 

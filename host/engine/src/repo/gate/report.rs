@@ -10,6 +10,7 @@ use super::repository::{Change, File};
 use super::step::Ground;
 use super::subject::Subject;
 use crate::base::{clock, limits};
+use crate::model::Item;
 use crate::store::Override;
 
 #[derive(Clone, PartialEq, Serialize)]
@@ -30,6 +31,8 @@ impl From<&Override> for Overridden {
 pub enum Fix {
     /// Waiting for this review's verdict.
     Wait(String),
+    /// Reading what this review asks of its author.
+    Read(String),
     /// A new review, or a new revision of one. No paths means all.
     Review { from_git: String, paths: Vec<String>, revises: Option<String> },
 }
@@ -38,6 +41,7 @@ impl Fix {
     pub fn as_call(&self) -> String {
         match self {
             Self::Wait(id) => format!("get_review_status {}", json!({"review_id": id, "wait": true})),
+            Self::Read(id) => format!("get_review_status {}", json!({"review_id": id})),
             Self::Review { from_git, paths, revises } => {
                 let mut arguments = match revises {
                     Some(id) => json!({"review_id": id, "from_git": from_git}),
@@ -146,8 +150,13 @@ impl Finding {
                 ("name_only", format!("the approval of review {} is name-only; {cure}", stored.item.id))
             }
             Objection::NotOpen(stored) => {
-                self.fix = Some(Fix::Wait(stored.item.id.clone()));
-                ("not_approved", format!("review {} has this change, but is {}", stored.item.id, stored.item.status))
+                let is_authors_move = stored.item.proposers().any(|author| stored.item.awaits(author));
+                self.fix = Some(if is_authors_move { Fix::Read } else { Fix::Wait }(stored.item.id.clone()));
+                let unmet = stored.item.checks().into_iter().filter(|check| !check.is_met);
+                let checks: String =
+                    unmet.map(|check| format!("; its check {}: {}", check.name, check.status)).collect();
+                let Item { id, status, .. } = &stored.item;
+                ("not_approved", format!("review {id} has this change, but is {status}{checks}"))
             }
             Objection::Spent(Ground::Review(stored), commit) => {
                 ("spent", format!("the approval of review {} is spent; see commit {}", stored.item.id, short(commit)))

@@ -108,6 +108,8 @@ replies! {
         round: u32,
         #[serde(flatten)]
         missed: Missed,
+        /// If the message has put the review back in the queue.
+        next?: Option<String>,
     }
 }
 
@@ -125,9 +127,7 @@ async fn gather(call: &Call, existing: Option<&Stored>, given: &mut CreateReview
             IncomingDiff::typed(call, project, tree.as_deref(), diff, given.skip_diff_validation).await.map(Some)
         }
         (None, Some(source)) => {
-            if ["worktree", "staged", "HEAD"].iter().any(|own| source.contains(own)) {
-                call.require_own_tree(existing.is_none())?;
-            }
+            call.require_own_tree(tree.as_deref(), source, existing).await?;
             IncomingDiff::from_git(call, (project, existing), tree.as_deref(), source, &given.paths).await.map(Some)
         }
         (None, None) => Ok(None),
@@ -172,11 +172,14 @@ async fn submit(call: &Call, mut given: CreateReview) -> Result<(Outcome, u32)> 
 pub async fn propose(call: Call, given: CreateReview) -> Result<Proposed> {
     let (revised, wants_verdict, timeout) = (given.review_id.is_some(), given.wait, given.timeout_s);
     let (Outcome { mut stored, remarks, .. }, seen) = submit(&call, given).await?;
-    let mut wait = call.wait(wants_verdict, timeout, || vec![Topic::Item(stored.key)]);
-    if wants_verdict && !call.must_start_reviewer(&stored) {
+    let waits = wants_verdict || (stored.item.is_being_checked() && call.reviewer().is_summoned());
+    let mut wait = call.wait(waits, timeout, || vec![Topic::Item(stored.key)]);
+    if waits && !call.must_start_reviewer(&stored) {
         loop {
             stored = call.find(Kind::Review, &stored.item.id)?;
-            if stored.item.standing.closed || stored.item.next_step(&call.actor).is_some() || wait.timed_out {
+            let has_step = stored.item.next_step(&call.actor).is_some() || call.must_start_reviewer(&stored);
+            let is_wanted = wants_verdict || stored.item.is_being_checked();
+            if stored.item.standing.closed || has_step || !is_wanted || wait.timed_out {
                 break;
             }
             wait.next().await?;
@@ -240,6 +243,8 @@ pub async fn add_message(
     AddMessage { review_id, sender_role, body, metadata }: AddMessage,
 ) -> Result<MessageAdded> {
     let command = Command::Say(Say { side: sender_role.unwrap_or_default(), body, metadata });
-    let (Outcome { stored, remarks, .. }, missed) = send(&call, &review_id, command).await?;
-    Ok(MessageAdded { remarks, review: (&stored).into(), round: stored.review().revision.number, missed })
+    let (Outcome { stored, remarks, before, .. }, missed) = send(&call, &review_id, command).await?;
+    let is_queued = stored.item.standing.ready && before.is_some_and(|before| !before.item.standing.ready);
+    let next = is_queued.then(|| call.step_to_verdict(&stored));
+    Ok(MessageAdded { remarks, review: (&stored).into(), round: stored.review().revision.number, missed, next })
 }

@@ -10,6 +10,7 @@ use super::summarised::{SUMMARISED_NOTE, Summarised, SummarisedFile};
 use crate::base::clock;
 use crate::base::failure::Result;
 use crate::base::limits::{REPLY_BYTES, WHOLE_DIFF_BYTES};
+use crate::model::checks::CheckState;
 use crate::model::{HUMAN, Patch, Revision, Spans};
 use crate::replies;
 use crate::service::call::Call;
@@ -25,6 +26,7 @@ replies! {
         project: Option<String>,
         category: Option<String>,
         revision: u32,
+        checks?: Vec<CheckState>,
         lease_expires_at?: Option<String>,
         description?: Option<String>,
         /// Of the task that the change is for.
@@ -54,6 +56,7 @@ replies! {
 
 pub(super) const HEAD_CUT: &str = "intent or description: get_proposal with max_bytes has all of it.";
 pub(super) const FILES_CUT: &str = "affected_files or summarised: get_proposal with max_bytes lists all.";
+pub(super) const CHECKS_CUT: &str = "checks: get_review_status lists all.";
 const CHANGES_CUT: &str = interdiff::REST;
 const NEWS_CUT: &str = "comments or messages: get_discussion has the rest.";
 const STATUS_CUT: &str = "claimed_by, project, category or verdict_reason: get_review_status has all of it.";
@@ -72,6 +75,7 @@ impl ClaimedReview {
             (&mut self.project, STATUS_CUT),
             (&mut self.category, STATUS_CUT),
             (&mut self.verdict_reason, STATUS_CUT),
+            (&mut self.checks, CHECKS_CUT),
         ];
         fields.extend(self.brief.iter_mut().flat_map(TaskBrief::fields));
         fields.extend(self.last_round.iter_mut().flat_map(LastRound::fields));
@@ -162,6 +166,7 @@ impl ClaimedReview {
             project: call.project_label(stored)?,
             category: item.category.clone(),
             revision: body.revision.number,
+            checks: item.checks(),
             lease_expires_at: item.claim.as_ref().map(|claim| clock::iso(claim.expires_at)),
             description: body.revision.description.clone(),
             brief: TaskBrief::read(call, stored)?,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::base::clock;
 use crate::base::failure::{Failure, Result};
 use crate::model::Kind;
+use crate::model::checks::CheckState;
 use crate::replies;
 use crate::sandbox::Meaning;
 use crate::service::call::Call;
@@ -43,6 +44,8 @@ replies! {
         project: Option<String>,
         category: Option<String>,
         created_at: String,
+        /// While it is open.
+        checks?: Vec<CheckState>,
     }
 
     struct Queue {
@@ -95,6 +98,7 @@ fn row(view: &View, stored: &Stored, spell_time: fn(u64) -> String) -> Result<Re
         project: view.project_label(stored)?,
         category: item.category.clone(),
         created_at: spell_time(item.created_at),
+        checks: if item.standing.closed { vec![] } else { item.checks() },
     })
 }
 

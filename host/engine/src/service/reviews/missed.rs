@@ -4,9 +4,10 @@
 use serde::Serialize;
 
 use super::parts::{IN_DISCUSSION, LineNote, News};
-use super::room::Cut;
+use super::room::{self, Cut, Field};
 use crate::base::failure::Result;
 use crate::base::limits;
+use crate::model::checks::CheckLog;
 use crate::replies;
 use crate::service::call::Call;
 use crate::store::{Logged, Posted, Stored, Thread};
@@ -36,6 +37,9 @@ replies! {
         /// On the lines of revisions that have been replaced.
         earlier_comments?: Vec<EarlierComment>,
         earlier_comments_cut?: Option<&'static str>,
+        /// Of the checks that hold the revision back.
+        check_logs?: Vec<CheckLog>,
+        check_logs_cut?: Option<&'static str>,
     }
 
     /// For a reply that is about something else.
@@ -68,6 +72,13 @@ fn cut<T: Serialize>(entries: &mut Vec<T>) -> bool {
     entries.len() < all
 }
 
+/// Shortens the longest logs until all fit, and says whether it had to.
+fn share_room(logs: &mut [CheckLog]) -> bool {
+    let excess = logs.iter().map(|it| it.log.size()).sum::<usize>().saturating_sub(limits::MISSED_BYTES);
+    room::shorten(logs.iter_mut().map(|it| -> Field { (&mut it.log, "") }).collect(), excess);
+    excess > 0
+}
+
 impl Verdicts {
     /// Those after the version `seen` and up to `last`, without any that `is_shown` elsewhere in the reply.
     fn read(
@@ -89,7 +100,9 @@ impl Verdicts {
         let describe = |posted: Posted| EarlierComment { revision: posted.message.round, note: posted.into() };
         let mut earlier_comments: Vec<_> = earlier.map(describe).collect();
         let earlier_comments_cut = cut(&mut earlier_comments).then_some(IN_DISCUSSION);
-        Ok(Self { verdicts, verdicts_cut, earlier_comments, earlier_comments_cut })
+        let mut check_logs: Vec<_> = stored.item.check_logs().filter(|log| log.version > seen).collect();
+        let check_logs_cut = share_room(&mut check_logs).then_some("`docket check log` has each log whole.");
+        Ok(Self { verdicts, verdicts_cut, earlier_comments, earlier_comments_cut, check_logs, check_logs_cut })
     }
 
     /// For a reply that has the review's `status` and `verdict_reason`, which usually say it all.
@@ -134,7 +147,8 @@ impl Missed {
     }
 
     pub(in crate::service) fn is_empty(&self) -> bool {
-        self.verdicts.verdicts.is_empty() && self.verdicts.verdicts_cut.is_none() && !self.has_messages()
+        let Verdicts { verdicts, verdicts_cut, check_logs, .. } = &self.verdicts;
+        verdicts.is_empty() && verdicts_cut.is_none() && check_logs.is_empty() && !self.has_messages()
     }
 
     /// Submits a command about a review, and reads what its sender had not seen before it.

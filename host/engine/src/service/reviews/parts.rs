@@ -4,6 +4,7 @@ use super::missed::Verdicts;
 use super::room::Cut;
 use crate::base::failure::Result;
 use crate::base::limits;
+use crate::model::checks::CheckState;
 use crate::model::{FileChange, Line, Patch};
 use crate::replies;
 use crate::service::call::Call;
@@ -70,6 +71,7 @@ replies! {
     /// Where a review stands for one caller, so that it need not ask again.
     struct Progress {
         version: u32,
+        checks?: Vec<CheckState>,
         has_counter_patch?: bool,
         /// It was approved, and closed by itself once this commit had it.
         committed_in?: Option<String>,
@@ -188,8 +190,8 @@ impl Progress {
     pub(super) fn read(call: &Call, stored: &Stored, seen: u32, wants_verdict: bool, timed_out: bool) -> Result<Self> {
         let (item, news) = (&stored.item, News::read(call, stored, seen)?);
         let keep_waiting = || {
-            let holder =
-                item.holder().map_or("nobody holds it yet".into(), |holder| format!("{} holds it", holder.name));
+            let unheld = if item.is_being_checked() { "its checks are running" } else { "nobody holds it yet" };
+            let holder = item.holder().map_or(unheld.into(), |holder| format!("{} holds it", holder.name));
             format!("Still {}; {holder}. Call get_review_status with wait again.", item.status)
         };
         call.saw(stored);
@@ -199,6 +201,7 @@ impl Progress {
             .or_else(|| timed_out.then(keep_waiting));
         Ok(Self {
             version: item.version,
+            checks: item.checks(),
             has_counter_patch: stored.review().counter_patch.is_some(),
             committed_in: item.attributes.iter().find(|it| it.key == CLOSED_BY_COMMIT).map(|it| it.value.clone()),
             verdicts: Verdicts::beside_reason(call, stored, seen)?,

@@ -1,7 +1,7 @@
 //! Reading one review.
 
 use super::background::TaskBrief;
-use super::claimed::{FILES_CUT, HEAD_CUT};
+use super::claimed::{CHECKS_CUT, FILES_CUT, HEAD_CUT};
 use super::paging::Room;
 use super::parts::{ChangedFile, DiffPage, Progress, files, page};
 use super::room::{self, Field, json_bytes};
@@ -9,6 +9,7 @@ use super::sent::{self, Part};
 use super::summarised::{SUMMARISED_NOTE, Summarised, SummarisedFile};
 use crate::base::failure::Result;
 use crate::base::{clock, limits};
+use crate::model::checks::{CheckLog, CheckState};
 use crate::model::{HUMAN, Kind, Patch, Requirement, Spans};
 use crate::replies;
 use crate::service::call::{Call, Request};
@@ -44,6 +45,9 @@ replies! {
         task_id?: Option<String>,
         #[serde(flatten)]
         progress: Progress,
+        /// For a person, who is shown them each time.
+        #[serde(skip)]
+        all_check_logs: Vec<CheckLog>,
     }
 
     /// What only the first page of a proposal has.
@@ -56,6 +60,8 @@ replies! {
         counter_patch_affected_files: Option<Vec<ChangedFile>>,
         counter_patch_status: Option<String>,
         diff_hash?: Option<String>,
+        /// Only of the current revision.
+        checks?: Vec<CheckState>,
         /// For the claim's holder: the task's brief, and the files that its pages leave out.
         brief?: Option<TaskBrief>,
         summarised?: Vec<SummarisedFile>,
@@ -103,6 +109,7 @@ pub async fn status(request: Request, follow: Follow) -> Result<ReviewStatus> {
         category: item.category.clone(),
         updated_at: clock::plain(item.updated_at),
         task_id: body.task_id.clone(),
+        all_check_logs: item.check_logs().collect(),
         requirements: stored.item.standing.requirements,
         progress,
     })
@@ -120,6 +127,7 @@ impl ProposalHead {
             (&mut self.affected_files, FILES_CUT),
             (&mut self.counter_patch_affected_files, FILES_CUT),
             (&mut self.summarised, FILES_CUT),
+            (&mut self.checks, CHECKS_CUT),
         ];
         fields.extend(self.brief.iter_mut().flat_map(TaskBrief::fields));
         self.cut = room::shorten(fields, excess);
@@ -196,6 +204,7 @@ pub async fn proposal(call: Call, given: GetProposal) -> Result<Proposal> {
             counter_patch_affected_files: counter.map(|patch| files(&patch.files)),
             counter_patch_status: stored.review().counter_patch_status.clone(),
             diff_hash: patch.map(|patch| patch.hash.clone()),
+            checks: if revision.number == stored.review().revision.number { item.checks() } else { vec![] },
             brief: if is_reviewer { TaskBrief::read(&call, &stored)? } else { None },
             summarised_note: summarised.files.first().map(|_| SUMMARISED_NOTE),
             summarised: summarised.files,

@@ -6,14 +6,17 @@ use super::claimed::ClaimedReview;
 use super::incoming::IncomingDiff;
 use super::parts::Moved;
 use crate::base::failure::Result;
+use crate::model::checks::THE_CHECKER;
 use crate::model::{Command, Fence, HUMAN, Judge, Kind, LineComment, Release, Remark, Requirement};
 use crate::replies;
 use crate::service::call::Call;
 use crate::service::claiming::{self, Claim};
 use crate::service::inputs::Diff;
 use crate::service::prompts;
-use crate::store::Filter;
+use crate::store::{Filter, Stored};
 use crate::write::{Outcome, Remarks};
+
+const CHECKED_LOOKED_AT: usize = 8;
 
 #[derive(Default)]
 pub struct SubmitVerdict {
@@ -65,6 +68,11 @@ pub enum ReviewClaim {
     Nothing(NoReview),
 }
 
+/// It may be this caller's to review once its checks have passed.
+fn is_coming(call: &Call, stored: &Stored) -> bool {
+    stored.item.is_being_checked() && stored.review().approvals.is_empty() && !call.wrote(stored)
+}
+
 pub async fn claim(call: Call, wanted: Claim) -> Result<ReviewClaim> {
     let timed_out = wanted.wait;
     let claimed = claiming::claim(&call, Kind::Review, wanted, Command::ClaimReview(Remark::NONE)).await?;
@@ -73,7 +81,12 @@ pub async fn claim(call: Call, wanted: Claim) -> Result<ReviewClaim> {
             0 => "No review is pending".into(),
             count => format!("{count} pending, but none that you may review, such as your own"),
         };
-        let next = format!("{pending}. {}", call.step_without_review(timed_out));
+        let in_checks = call.peek(|view| view.inbox(THE_CHECKER, false, CHECKED_LOOKED_AT))?;
+        // The runner starts another reviewer when there is work.
+        let next = match !call.is_runners() && in_checks.iter().any(|stored| is_coming(&call, stored)) {
+            true => prompts::await_checks_as_reviewer(),
+            false => format!("{pending}. {}", call.step_without_review(timed_out)),
+        };
         return Ok(ReviewClaim::Nothing(NoReview { review_id: (), next, timed_out }));
     };
     Ok(ReviewClaim::Taken(Box::new(ClaimedReview::read(&call, &stored, before).await?)))

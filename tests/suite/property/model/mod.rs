@@ -1,5 +1,7 @@
 //! One review as the documentation describes it. This file uses nothing of the core.
 
+mod checks;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Known {
     Token,
@@ -27,6 +29,9 @@ pub struct Rules {
     pub stages: &'static str,
     pub rejection: &'static str,
     pub must_read: bool,
+    /// The command of each check that is set, as a number.
+    pub checks: [Option<u32>; 2],
+    pub checks_beside: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,6 +61,9 @@ pub enum Move {
     Withdraw,
     Renew,
     Refresh,
+    Report { check: usize, command: u32, revision: u32, outcome: &'static str },
+    Waive { check: usize },
+    Rerun { check: usize },
 }
 
 /// What a move came to: the promise that forbids it, or the way it went through.
@@ -73,6 +81,11 @@ pub struct Model {
     pub counter_patch: Option<u32>,
     /// Whether it ended on an approval.
     pub ended_approved: bool,
+    /// Each check's command and status.
+    pub checks: [Option<(u32, &'static str)>; 2],
+    failed_bytes: Vec<u32>,
+    /// Nothing but a check keeps it with its author.
+    sent_back: bool,
     renewed_at: u64,
     authors: Vec<Caller>,
     claimants: Vec<(String, &'static str)>,
@@ -98,7 +111,8 @@ impl Caller {
 
     fn may_send(&self, step: &Move) -> bool {
         match step {
-            Move::Refresh => self.role == "host",
+            Move::Refresh | Move::Report { .. } => self.role == "host",
+            Move::Waive { .. } | Move::Rerun { .. } => self.role == "human",
             Move::Say { .. } | Move::Renew => ["lead", "worker", "reviewer", "human"].contains(&self.role),
             Move::Claim | Move::Judge { .. } | Move::Release { .. } => {
                 ["lead", "reviewer", "human"].contains(&self.role)
@@ -109,7 +123,7 @@ impl Caller {
 }
 
 impl Model {
-    pub fn proposed(author: &Caller, bytes: u32) -> Self {
+    pub fn proposed(author: &Caller, bytes: u32, rules: &Rules) -> Self {
         Self {
             status: "pending",
             revision: 1,
@@ -119,6 +133,9 @@ impl Model {
             approvers: vec![],
             counter_patch: None,
             ended_approved: false,
+            checks: rules.checks.map(|command| Some((command?, "pending"))),
+            failed_bytes: vec![],
+            sent_back: false,
             renewed_at: 0,
             authors: vec![author.clone()],
             claimants: vec![],
@@ -137,7 +154,8 @@ impl Model {
     pub fn play(&mut self, caller: &Caller, step: &Move, now: u64, rules: &Rules) -> Outcome {
         require(caller.may_send(step), "roles deny by default")?;
         if self.has_ended() {
-            return require(matches!(step, Move::Renew | Move::Refresh), "closed never changes").map(|()| "upkeep");
+            let is_upkeep = matches!(step, Move::Renew | Move::Refresh | Move::Report { .. });
+            return require(is_upkeep, "closed never changes").map(|()| "upkeep");
         }
         let mut next = self.clone();
         let lease_end = now + rules.lease_seconds * 1000;
@@ -148,7 +166,9 @@ impl Model {
             Some((holder, end)) if holder.id == caller.id => *end = lease_end,
             _ => {}
         }
+        next.follow_definitions(rules);
         let outcome = next.apply(caller, step, lease_end, rules)?;
+        next.follow_results();
         if next.status == "pending" && !next.approvers.is_empty() {
             next.apply(caller, &Move::Refresh, lease_end, rules)?;
         }
@@ -186,6 +206,14 @@ impl Model {
                     self.enter(self.by_approvals(rules).0);
                 }
             }
+            Move::Report { check, command, revision, outcome } => {
+                return Ok(self.report(check, (command, revision), outcome));
+            }
+            Move::Waive { check } => return self.waive(check),
+            Move::Rerun { check } => {
+                self.checks[check].as_mut().ok_or("no such check")?.1 = "pending";
+                self.apply(caller, &Move::Refresh, lease_end, rules)?;
+            }
             _ if !owns => return Err("only an author or a lead steers a review"),
             Move::Propose { bytes } => self.revise(caller, bytes.unwrap_or(self.bytes), rules),
             Move::AcceptCounterPatch => {
@@ -193,6 +221,10 @@ impl Model {
                 self.revise(caller, bytes, rules);
             }
             Move::RejectCounterPatch => require(self.counter_patch.take().is_some(), "no counter-patch")?,
+            Move::Say { .. } if self.has_failed() => {
+                self.sent_back = true;
+                return Ok("words do not answer a check");
+            }
             Move::Say { .. } if self.status == "changes_requested" => self.enter("pending"),
             Move::Say { .. } => {}
             Move::Close => {
@@ -206,7 +238,7 @@ impl Model {
     }
 
     fn enter(&mut self, status: &'static str) {
-        (self.status, self.holder) = (status, None);
+        (self.status, self.holder, self.sent_back) = (status, None, false);
     }
 
     fn revise(&mut self, author: &Caller, bytes: u32, rules: &Rules) {
@@ -216,6 +248,9 @@ impl Model {
         self.authors.extend((!author.id.is_empty()).then(|| author.clone()));
         let writers = self.offers.iter().filter(|(offered, _)| *offered == bytes);
         self.patch_writers.extend(writers.map(|(_, writer)| writer.clone()));
+        for (_, status) in self.checks.iter_mut().flatten() {
+            *status = if *status == "waived" && bytes == self.bytes { "waived" } else { "pending" };
+        }
         (self.revision, self.bytes, self.counter_patch) = (self.revision + 1, bytes, None);
         self.approvers.clear();
         self.enter("pending");
@@ -226,6 +261,7 @@ impl Model {
         require(!caller.is_among(&self.authors, rules), "no author reviews")?;
         require(self.holder.is_none(), "one holder")?;
         require(self.status == "pending", "only a pending review is claimed")?;
+        require(caller.role == "human" || !self.is_checked_first(rules), "checks come first")?;
         require(caller.role == "human" || !self.awaits_human(rules), "endless rounds go to the human")?;
         require(!caller.is_among(&self.approvers, rules), "nobody approves twice")?;
         let is_of_use = self.lacks_approvals(rules)
@@ -324,6 +360,8 @@ impl Model {
             ("pending", "a veto stands")
         } else if self.awaits_human(rules) || (rules.stages.ends_with("human") && !self.human_approved()) {
             ("pending", "needs the human")
+        } else if !self.has_met_checks() {
+            ("pending", "an approval waits for the checks")
         } else {
             ("approved", "approved")
         }
