@@ -12,7 +12,7 @@ use axum::serve::IncomingStream;
 use docket_engine::base::failure::{Failure, Result};
 use docket_engine::base::home::Home;
 use docket_engine::base::{limits, platform};
-use docket_engine::service::identity::{Caller, DEFAULT_ROLE, Identity, Origin, WorkingDirectory};
+use docket_engine::service::identity::{Caller, DEFAULT_ROLE, Identity, Origin, Whereabouts, WorkingDirectory};
 use docket_engine::service::{Docket, Request, Token};
 
 use crate::listener::{Listener, Progress};
@@ -287,7 +287,8 @@ impl Admission {
             .or(session.clone().map(Identity::Session));
         let tools =
             parameter("tools").map(|sets| sets.parse::<ToolSets>()).transpose()?.unwrap_or_default().within(self.tools);
-        let (identity, directory) = (identity.unwrap_or(Identity::Unknown), WorkingDirectory::Store { session });
+        let identity = identity.unwrap_or(Identity::Unknown);
+        let directory = WorkingDirectory::Store { session, whereabouts: Whereabouts::AsSet };
         Ok(Connection { caller: Caller { identity, role, pin, directory, is_hub: true }, tools })
     }
 }

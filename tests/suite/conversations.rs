@@ -66,6 +66,13 @@ fn proposed_files(client: &mut Client, mut arguments: Value) -> Value {
     column(&client.ok("create_review", arguments)["affected_files"], "path")
 }
 
+#[track_caller]
+fn is_asked_where(client: &mut Client, source: &str) -> Value {
+    let mut refusal = client.refused("create_review", json!({"intent": "Mine", "from_git": source}));
+    assert_eq!(refusal["code"], "unknown_worktree");
+    refusal["hint"].take()
+}
+
 #[test]
 fn a_subagent_reviews_on_its_parents_process_and_the_parent_cannot_finish_for_it() {
     let (home, repo) = (home(), repo());
@@ -219,10 +226,10 @@ fn each_thread_works_where_its_client_says_until_it_moves() {
     other.write("other.txt", "other\n");
     let at = |id, repo: &Repo| json!({"threadId": id, "codex/sandbox-state-meta": {"sandboxCwd": format!("file://{}", repo.dir())}});
     let mut shared = codex(&home, &repo);
-    assert_eq!(proposed_files(shared.telling(at("a", &other)), json!({})), json!(["other.txt"]));
+    assert_eq!(shared.telling(at("a", &other)).ok("status", json!({}))["project"]["tree"], other.dir());
     shared.telling(at("b", &repo)).ok("set_working_directory", json!({"directory": other.dir()}));
     assert_eq!(proposed_files(&mut shared, json!({})), json!(["other.txt"]));
-    assert_eq!(proposed_files(shared.telling(at("c", &repo)), json!({})), json!(["main.txt"]));
+    assert_eq!(shared.telling(at("c", &repo)).ok("status", json!({}))["project"]["tree"], repo.dir());
 }
 
 #[test]
@@ -245,6 +252,8 @@ fn a_call_follows_its_hook_into_a_worktree_and_without_one_is_refused() {
     assert_eq!(refusal["code"], "unknown_worktree");
     mentions(&refusal["hint"], "project");
     assert_eq!(proposed_files(&mut agent, json!({"project": entered})), json!(["src/feature.txt"]));
+    // The next call may be another subagent's.
+    is_asked_where(&mut agent, "worktree");
 }
 
 #[test]
@@ -259,4 +268,86 @@ fn a_projects_name_does_not_say_which_worktree() {
     let _other = repo.worktree("other");
     let proposal = json!({"intent": "Mine", "from_git": "worktree", "project": name});
     assert_eq!(server.client().code("create_review", proposal), "unknown_worktree");
+}
+
+#[test]
+fn a_new_window_is_an_author_of_what_closed_ones_wrote_in_any_worktree() {
+    let (home, repo) = (home(), repo());
+    let other = repo.worktree("other");
+    let mut author = claude(&home, &repo, "a");
+    let id = &author.propose(json!({}));
+    let mut beside = claude(&home, &other, "beside");
+    drop(author);
+    is_author(&mut claude(&home, &other, "b"), id);
+    assert_eq!(beside.decide(id, "approved")["status"], "approved");
+
+    // A program does not move, so it is another agent in each worktree.
+    let id = &home.stdio(repo.path(), &[]).propose(json!({}));
+    assert_eq!(home.stdio(other.path(), &[]).decide(id, "approved")["status"], "approved");
+}
+
+#[test]
+fn an_author_that_is_resumed_as_the_reviewer_is_still_an_author() {
+    let (home, repo) = (home(), repo());
+    let start = |client, role, variables: &[(&str, &str)]| {
+        let mut command = home.command(&["stdio", "--role", role]);
+        command.current_dir(repo.path()).envs(variables.iter().copied());
+        let mut client = Client::stdio(command).named(client).revision(LATEST_REVISION);
+        client.tools();
+        client
+    };
+    let id = &claude(&home, &repo, "a").propose(json!({}));
+    let own = ("CLAUDE_CODE_SESSION_ID", "a");
+    is_author(&mut start("claude-code", "reviewer", &[own, ("CLAUDE_CODE_AGENT", "docket-reviewer")]), id);
+    let mut reviewer = start("claude-code", "reviewer", &[own]);
+    is_author(reviewer.telling(call_from(&home, repo.dir(), "a")), id);
+    hook(&home, "call", repo.dir(), json!({"session_id": "a", "tool_use_id": "sub", "agent_id": "a1"}));
+    reviewer.telling(json!({"claudecode/toolUseId": "sub"})).ok("claim_review", just(id));
+
+    let copilot = |role, conversation| start("copilot-cli", role, &[("COPILOT_AGENT_SESSION_ID", conversation)]);
+    let id = &copilot("lead", "b").propose(json!({}));
+    is_author(&mut copilot("reviewer", "b"), id);
+    // A new conversation's idle server takes the author's seat.
+    let _idle = copilot("lead", "c");
+    assert_eq!(copilot("reviewer", "c").decide(id, "approved")["status"], "approved");
+}
+
+#[test]
+fn an_agent_that_no_hook_places_is_asked_once_when_another_worktree_has_changes() {
+    let (home, repo) = (home(), repo());
+    let other = repo.worktree("other");
+    repo.write("main.txt", "main\n");
+    let mut shared = codex(&home, &repo);
+    assert_eq!(proposed_files(shared.telling(window("a")), json!({})), json!(["main.txt"]));
+    is_asked_where(&mut shared, "HEAD");
+
+    other.write("other.txt", "other\n");
+    assert_eq!(proposed_files(&mut home.stdio(repo.path(), &[]), json!({})), json!(["main.txt"]));
+    let mut gemini = server(&home, &repo, "gemini-cli-mcp-client", &[], "");
+    for agent in [&mut shared, &mut gemini] {
+        let hint = is_asked_where(agent, "worktree");
+        [repo.dir(), other.dir()].into_iter().for_each(|choice| mentions(&hint, choice));
+        assert_eq!(proposed_files(agent, json!({"project": other.dir()})), json!(["other.txt"]));
+        assert_eq!(proposed_files(agent, json!({})), json!(["other.txt"]));
+    }
+    is_asked_where(shared.telling(window("b")), "worktree");
+    let later = repo.worktree("later");
+    later.write("later.txt", "later\n");
+    mentions(&is_asked_where(&mut gemini, "worktree"), later.dir());
+}
+
+#[test]
+fn over_http_a_call_follows_its_hook_and_without_one_is_refused() {
+    let (home, repo) = (home(), repo());
+    let other = repo.worktree("other");
+    repo.write("main.txt", "main\n");
+    other.write("other.txt", "other\n");
+    let server = home.serve(&[]);
+    let mut agent = server.client_with(&format!("agent=claude&project={}", repo.dir())).revision(LATEST_REVISION);
+    assert_eq!(proposed_files(&mut agent, json!({})), json!(["main.txt"]));
+    for (tree, file) in [(&other, "other.txt"), (&repo, "main.txt")] {
+        assert_eq!(proposed_files(agent.telling(call_from(&home, tree.dir(), "a")), json!({})), json!([file]));
+    }
+    is_asked_where(agent.telling(json!({"claudecode/toolUseId": "unheard"})), "worktree");
+    assert_eq!(proposed_files(&mut agent, json!({"project": other.dir()})), json!(["other.txt"]));
 }

@@ -26,6 +26,7 @@ pub struct Input {
     pub is_cleared: bool,
     /// The id of the tool call that is about to be made.
     call: Option<String>,
+    is_subagents: bool,
     /// The tool that permission is asked for, as `server/tool`.
     pub tool: Option<String>,
     pub shell: Option<ShellCall>,
@@ -45,7 +46,8 @@ impl Input {
     /// Tells the server where the coming call is made from.
     pub fn pass_on(&self, home: &Home) -> Result {
         let (Some(call), Some(directory)) = (&self.call, self.directories.first()) else { return Ok(()) };
-        CallNote { directory: directory.clone(), conversation: self.conversation.clone() }.leave(home, call)
+        let conversation = self.conversation.clone();
+        CallNote { directory: directory.clone(), conversation, is_subagents: self.is_subagents }.leave(home, call)
     }
 
     pub fn read() -> Self {
@@ -72,6 +74,7 @@ impl Input {
             was_cut_short: matches!(text("status"), Some("aborted" | "error")),
             is_new_process: matches!(text("source"), Some("startup" | "resume" | "fork")),
             is_cleared: text("source") == Some("clear"),
+            is_subagents: text("agent_id").is_some(),
             call: text("tool_use_id").map(String::from),
         }
     }

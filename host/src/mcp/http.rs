@@ -12,14 +12,14 @@ use axum::response::{IntoResponse, Response};
 use docket_engine::base::failure::{Failure, Result};
 use docket_engine::base::limits;
 use docket_engine::service::Docket;
-use docket_engine::service::identity::{Caller, WorkingDirectory};
-use docket_engine::service::projects::parse_directory;
+use docket_engine::service::identity::{Caller, Whereabouts, WorkingDirectory};
+use docket_engine::service::projects::{CallNote, parse_directory};
 use docket_engine::service::request_budget::Share;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 
 use super::cancellation::{self, Listed, Waits};
-use super::{Context, Handler, Transport, refusal};
+use super::{Context, Handler, Transport, refusal, told};
 use crate::admission::SESSION_HEADER;
 use crate::request_body::Received;
 use crate::tools::{Connection, Habits};
@@ -36,8 +36,8 @@ struct HttpTransport(Arc<Waits>);
 
 fn session(caller: &Caller) -> Option<&str> {
     match &caller.directory {
-        WorkingDirectory::Store { session } => session.as_deref(),
-        WorkingDirectory::Process(_) | WorkingDirectory::Doubtful(_) => None,
+        WorkingDirectory::Store { session, .. } => session.as_deref(),
+        WorkingDirectory::Process(_) | WorkingDirectory::Doubtful(..) => None,
     }
 }
 
@@ -66,6 +66,17 @@ impl Transport for HttpTransport {
         admitted(context)
             .map(|admitted| admitted.connection.clone())
             .ok_or_else(|| Failure::internal("a request lost its caller"))
+    }
+
+    async fn calling(&self, docket: &Docket, context: &Context) -> Result<Connection> {
+        let (mut connection, call) = (self.connection(context).await?, told::call(context));
+        if let WorkingDirectory::Store { whereabouts, .. } = &mut connection.caller.directory
+            && (call.is_some() || Self::habits(context).name().is_some())
+        {
+            let note = call.and_then(|call| CallNote::take(&docket.home, &call));
+            *whereabouts = note.map_or(Whereabouts::Unheard, |note| Whereabouts::At(note.directory));
+        }
+        Ok(connection)
     }
 
     fn share(context: &Context) -> Option<&Share> {

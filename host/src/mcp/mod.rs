@@ -48,6 +48,9 @@ trait Transport: Send + Sync + 'static {
 
     fn connection(&self, context: &Context) -> impl Future<Output = Result<Connection>> + Send;
 
+    /// The connection of a request that calls a tool.
+    fn calling(&self, docket: &Docket, context: &Context) -> impl Future<Output = Result<Connection>> + Send;
+
     fn share(context: &Context) -> Option<&Share>;
 
     fn habits(context: &Context) -> Habits {
@@ -205,7 +208,7 @@ impl<D: Transport> ServerHandler for Handler<D> {
         let CallToolRequestParams { name, arguments, .. } = request;
         let may_wait = arguments.as_ref().is_some_and(|given| given.contains_key("wait"));
         let listed = may_wait.then(|| self.transport.list_wait(&context)).flatten();
-        let connection = self.transport.connection(&context).await;
+        let connection = self.transport.calling(&self.docket, &context).await;
         // rmcp sends no answer once its own token is cancelled, and an HTTP request must have one.
         let cancelled = if listed.is_some() { context.ct.child_token() } else { context.ct.clone() };
         let share = D::share(&context).cloned().unwrap_or_default();

@@ -1,6 +1,7 @@
 //! `docket stdio`: MCP on standard input and output, for one client.
 
-use std::path::{Path, PathBuf};
+use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use docket_engine::service::Docket;
 use docket_engine::service::identity::{
     Caller, FoundSeat, Identity, Origin, Seat, SeatHolder, Thread, Threads, WorkingDirectory, token,
 };
-use docket_engine::service::projects::{CallNote, hints, parse_directory, worktree_of};
+use docket_engine::service::projects::{CallNote, Repository, hints, parse_directory};
 use docket_engine::service::request_budget::Share;
 use docket_engine::service::runner::REVIEWER;
 use parking_lot::Mutex;
@@ -22,7 +23,7 @@ use tokio_util::sync::CancellationToken;
 use super::pipes::Pipes;
 use super::{Context, Handler, Transport, is_stateless_revision, told};
 use crate::setup::Client;
-use crate::tools::{Connection, ToolSets};
+use crate::tools::{Connection, Habits, ToolSets};
 
 const ROOTS_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -40,14 +41,19 @@ struct StdioTransport {
     origin: Origin,
     started_in: Option<PathBuf>,
     directory: Arc<Mutex<Option<PathBuf>>>,
+    /// The worktrees that its agent has said it is not in.
+    ruled_out: Arc<Mutex<HashSet<PathBuf>>>,
     /// For the calls that name no thread.
     seat: OnceCell<(Arc<Seat>, SeatHolder)>,
     threads: Arc<Threads>,
     asked_for_roots: OnceCell<()>,
 }
 
-fn worktree_or_self(directory: &Path) -> PathBuf {
-    worktree_of(directory).unwrap_or(directory.into())
+fn placed(holder: SeatHolder, directory: PathBuf) -> SeatHolder {
+    let found = Repository::around(&directory);
+    let worktree = found.as_ref().map_or(&directory, |found| &found.worktree).clone();
+    let repository = found.filter(|_| Habits::of(&holder.client).name().is_some()).map(|found| found.common);
+    SeatHolder { worktree, directory, repository, ..holder }
 }
 
 /// Once it has reloaded its servers, Gemini CLI gives the parent those of its subagents too.
@@ -67,8 +73,6 @@ impl StdioTransport {
             let holder = SeatHolder {
                 client: client.into(),
                 role: self.options.role.clone(),
-                worktree: worktree_or_self(&directory),
-                directory,
                 conversation: hints::conversation(client),
                 parent,
                 parents_birth: parent.and_then(platform::birth_of),
@@ -77,18 +81,18 @@ impl StdioTransport {
                 token: self.secret.as_deref().map(token::hash),
                 ..SeatHolder::default()
             };
-            let (docket, threads) = (self.docket.clone(), self.threads.clone());
+            let (docket, threads, holder) = (self.docket.clone(), self.threads.clone(), placed(holder, directory));
             tokio::task::spawn_blocking(move || Ok((threads.take_first(&docket, holder.clone())?, holder))).await?
         };
         self.seat.get_or_try_init(take).await
     }
 
-    async fn seat(&self, client: &str, context: &Context, note: Option<&CallNote>) -> Result<Arc<Seat>> {
+    async fn seat(&self, client: &str, context: &Context, note: Option<&CallNote>, is_call: bool) -> Result<Arc<Seat>> {
         let (first, holder) = self.first_seat(client).await?;
         if let Some(thread) = told::thread(context) {
             let (docket, threads, holder) = (self.docket.clone(), self.threads.clone(), holder.clone());
             let directory = told::directory(context).unwrap_or(holder.directory.clone());
-            let there = move || SeatHolder { worktree: worktree_or_self(&directory), directory, ..holder };
+            let there = move || placed(holder, directory);
             return tokio::task::spawn_blocking(move || threads.seat_of(&docket, &thread, there)).await?;
         }
         let mut others = reachable_from(&self.docket, holder)?;
@@ -99,7 +103,19 @@ impl StdioTransport {
                 others.extend(earlier);
             }
         }
-        Ok(if others.is_empty() { first.clone() } else { Arc::new(first.answering_for(others)) })
+        let conversation = note.and_then(|note| note.conversation.as_deref()).or(holder.conversation.as_deref());
+        let is_main_agent = || note.map_or_else(|| hints::serves_main_agent(client), |note| !note.is_subagents);
+        // An author's conversation can be resumed as the reviewer, and is no subagent for that.
+        if let Some(conversation) = conversation.filter(|_| holder.role == REVIEWER && is_main_agent()) {
+            others.extend(Seat::authors_in(&self.docket.home, conversation));
+        }
+        let seat = if others.is_empty() { first.clone() } else { Arc::new(first.answering_for(others)) };
+        if let Some(conversation) = conversation.filter(|_| is_call && holder.role != REVIEWER)
+            && let Err(failure) = seat.note_author(&self.docket.home, conversation)
+        {
+            tracing::warn!("the conversation is not noted as an author: {failure}");
+        }
+        Ok(seat)
     }
 
     fn directory(&self, context: &Context, thread: Option<&Thread>, note: Option<&CallNote>) -> WorkingDirectory {
@@ -111,11 +127,39 @@ impl StdioTransport {
         if let Some(entered) = note.and_then(|note| hints::in_other_worktree(start, &note.directory)) {
             return self.threads.directory(None, Some(entered));
         }
-        let is_unheard = note.is_none() && told::call(context).is_some() && current == self.started_in;
-        if is_unheard && hints::has_clients_worktrees(start) {
-            return WorkingDirectory::Doubtful(self.directory.clone());
+        if note.is_none() && Self::habits(context).name().is_some() {
+            // Claude Code's subagents share the connection, each perhaps in a worktree of its own.
+            let ruled_out = if told::call(context).is_some() { Arc::default() } else { self.ruled_out.clone() };
+            return WorkingDirectory::Doubtful(self.directory.clone(), ruled_out);
         }
         WorkingDirectory::Process(self.directory.clone())
+    }
+
+    async fn connect(&self, context: &Context, is_call: bool) -> Result<Connection> {
+        let client = context.client_info().map(|client| client.name).unwrap_or_default();
+        // From revision 2026-07-28 there is no `initialize`, and hooks find even a named agent by its seat.
+        self.greet(&client, context).await;
+        self.asked_for_roots.get_or_init(|| self.follow_roots(context)).await;
+        let token = match (self.docket.agents_token(&self.origin).await?, &self.secret) {
+            // An agent started from the human's shell inherits the human's token, and is still an agent.
+            (None, Some(secret)) => Some(self.docket.token(secret).await?).filter(|token| token.role != HUMAN),
+            (agents, _) => agents,
+        };
+        let Options { agent, role, pin, tools } = &self.options;
+        let pin = pin.clone().filter(|_| !token.as_ref().is_some_and(|token| token.is_agents));
+        let role = token.as_ref().map_or(role, |token| &token.role).clone();
+        let note = told::call(context).and_then(|call| CallNote::take(&self.docket.home, &call));
+        let identity = match (token, agent) {
+            (Some(token), _) => Identity::Token(token),
+            (None, Some(agent)) => Identity::Agent(agent.clone()),
+            (None, None) => match self.seat(&client, context, note.as_ref(), is_call).await {
+                // Reads need no seat, and a write meets the same fault itself.
+                Err(failure) if sqlite::is_unwritable(&failure) => Identity::Unknown,
+                seat => Identity::Seat(seat?),
+            },
+        };
+        let directory = self.directory(context, told::thread(context).as_ref(), note.as_ref());
+        Ok(Connection { caller: Caller { identity, role, pin, directory, is_hub: false }, tools: *tools })
     }
 
     /// Roots are deprecated, but for some clients they are the only word on where they work.
@@ -145,30 +189,11 @@ impl Transport for StdioTransport {
     }
 
     async fn connection(&self, context: &Context) -> Result<Connection> {
-        let client = context.client_info().map(|client| client.name).unwrap_or_default();
-        // From revision 2026-07-28 there is no `initialize`, and hooks find even a named agent by its seat.
-        self.greet(&client, context).await;
-        self.asked_for_roots.get_or_init(|| self.follow_roots(context)).await;
-        let token = match (self.docket.agents_token(&self.origin).await?, &self.secret) {
-            // An agent started from the human's shell inherits the human's token, and is still an agent.
-            (None, Some(secret)) => Some(self.docket.token(secret).await?).filter(|token| token.role != HUMAN),
-            (agents, _) => agents,
-        };
-        let Options { agent, role, pin, tools } = &self.options;
-        let pin = pin.clone().filter(|_| !token.as_ref().is_some_and(|token| token.is_agents));
-        let role = token.as_ref().map_or(role, |token| &token.role).clone();
-        let note = told::call(context).and_then(|call| CallNote::take(&self.docket.home, &call));
-        let identity = match (token, agent) {
-            (Some(token), _) => Identity::Token(token),
-            (None, Some(agent)) => Identity::Agent(agent.clone()),
-            (None, None) => match self.seat(&client, context, note.as_ref()).await {
-                // Reads need no seat, and a write meets the same fault itself.
-                Err(failure) if sqlite::is_unwritable(&failure) => Identity::Unknown,
-                seat => Identity::Seat(seat?),
-            },
-        };
-        let directory = self.directory(context, told::thread(context).as_ref(), note.as_ref());
-        Ok(Connection { caller: Caller { identity, role, pin, directory, is_hub: false }, tools: *tools })
+        self.connect(context, false).await
+    }
+
+    async fn calling(&self, _: &Docket, context: &Context) -> Result<Connection> {
+        self.connect(context, true).await
     }
 
     fn share(context: &Context) -> Option<&Share> {
@@ -185,6 +210,7 @@ pub async fn run(docket: Arc<Docket>, options: Options, interrupted: Cancellatio
         origin: Origin::default(),
         directory: Arc::new(Mutex::new(started_in.clone())),
         started_in,
+        ruled_out: Arc::default(),
         seat: OnceCell::new(),
         threads: Arc::default(),
         asked_for_roots: OnceCell::new(),

@@ -116,13 +116,19 @@ impl Request {
         if let Some(worktree) = self.caller.worktree() {
             return Ok(Some(worktree.into()));
         }
-        let connection = match &self.caller.directory {
-            WorkingDirectory::Process(directory) | WorkingDirectory::Doubtful(directory) => {
-                return Ok(directory.lock().clone());
+        match &self.caller.directory {
+            WorkingDirectory::Process(directory) | WorkingDirectory::Doubtful(directory, _) => {
+                Ok(directory.lock().clone())
             }
-            WorkingDirectory::Store { session } => self.connection(session.as_ref()),
-        };
-        let Some(connection) = connection else { return Ok(None) };
+            WorkingDirectory::Store { session, whereabouts } => match self.entered(whereabouts) {
+                Some(entered) => Ok(Some(entered)),
+                None => self.stored_directory(view, session.as_ref()),
+            },
+        }
+    }
+
+    pub(super) fn stored_directory(&self, view: &View, session: Option<&String>) -> Result<Option<PathBuf>> {
+        let Some(connection) = self.connection(session) else { return Ok(None) };
         let kept = view.working_directory(&connection)?;
         let now = clock::now();
         let Some((directory, used_at)) = kept.filter(|(_, used_at)| now < used_at + CONNECTION_LASTS) else {

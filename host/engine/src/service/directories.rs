@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::call::{CONNECTION_LASTS, Call, Request};
 use super::identity::WorkingDirectory;
-use super::projects::{Found, Place, Repository, may_start_project, parse_directory};
+use super::projects::{Found, Place, may_start_project, parse_directory};
 use crate::base::failure::{Failure, Result};
 use crate::base::{clock, platform};
 use crate::replies;
@@ -46,15 +46,16 @@ pub async fn move_to(request: Request, MoveTo { directory }: MoveTo) -> Result<M
         Ok((place?, found))
     })?;
     let (working_directory, project) = (place.directory.to_string_lossy().into_owned(), found.project.clone());
+    request.settle_in(&place.directory);
     match &request.caller.directory {
-        WorkingDirectory::Process(current) | WorkingDirectory::Doubtful(current) => {
+        WorkingDirectory::Process(current) | WorkingDirectory::Doubtful(current, _) => {
             // Registering only lets others name the project by its id, so a locked store is no obstacle.
             if found.needs_registering {
                 let _ = docket.store.write(move |tx| found.register(tx)).await;
             }
             *current.lock() = Some(place.directory.clone());
         }
-        WorkingDirectory::Store { session } => {
+        WorkingDirectory::Store { session, .. } => {
             let connection = request.connection(session.as_ref()).ok_or_else(|| {
                 let hint = "Pass project on each call, or put ?agent=NAME or ?project=DIR in the server's URL.";
                 Failure::new(
@@ -98,25 +99,6 @@ impl Call {
         let Ok(place) = self.docket.places.get(directory) else { return Ok(None) };
         let found = self.docket.store.peek(&Scope::Everything, |view| Found::at_place(view, &place))?;
         Ok(found.filter(|found| found.project.key == self.project().key).and_then(|found| found.root()))
-    }
-
-    /// Refuses to take uncommitted changes from a tree that may be somebody else's.
-    pub(super) fn require_own_tree(&self, is_new_review: bool) -> Result {
-        let found = &self.resolved.found;
-        let is_named = self.named.project.as_deref().and_then(parse_directory).is_some();
-        let Some(tree) = found.tree.as_deref().filter(|_| !is_named && self.caller.worktree().is_none()) else {
-            return Ok(());
-        };
-        let is_doubtful = matches!(self.caller.directory, WorkingDirectory::Doubtful(_));
-        let is_one_of_many = || Repository::around(tree).is_some_and(|repository| repository.has_linked_worktrees());
-        if !is_doubtful && (found.is_callers_own || !is_new_review || !is_one_of_many()) {
-            return Ok(());
-        }
-        Err(Failure::new(
-            "unknown_worktree",
-            format!("{} has other worktrees, and Docket cannot tell which one you are in.", tree.display()),
-            "Call again with project set to the absolute path of your working directory.",
-        ))
     }
 
     /// Whether a directory is in a repository or under a config, and not just any that a caller named.

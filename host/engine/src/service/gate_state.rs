@@ -1,7 +1,6 @@
 //! Whether the gate is off where it should be on.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::call::Call;
 use super::projects::Repository;
@@ -25,18 +24,6 @@ impl std::fmt::Display for GateOff {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(formatter, "In {}: {} {}", self.worktree, self.problem, self.fix)
     }
-}
-
-/// Each worktree with its own git directory, the one in use first.
-fn worktrees(repository: &Repository) -> Vec<(PathBuf, PathBuf)> {
-    let linked = fs::read_dir(repository.common.join("worktrees")).into_iter().flatten().flatten();
-    let linked = linked.filter_map(|entry| {
-        let marker = entry.path().join(fs::read_to_string(entry.path().join("gitdir")).ok()?.trim_end());
-        Some((platform::canonical(marker.parent()?).ok()?, entry.path()))
-    });
-    let mut all: Vec<_> = linked.chain([(repository.main_tree().into(), repository.common.clone())]).collect();
-    all.sort_by_key(|(tree, _)| (*tree != repository.worktree, tree.clone()));
-    all
 }
 
 fn wording(fault: Fault) -> &'static str {
@@ -87,7 +74,7 @@ async fn in_repository(call: &Call, project: i64, directory: &Path) -> Result<Ve
     }
     // The runner lands its agents' work by itself, and removes their worktrees.
     let runners = platform::canonical(&call.docket.home.join("worktrees")).ok();
-    let mut trees = worktrees(repository);
+    let mut trees = repository.worktrees();
     trees.retain(|(tree, _)| !runners.as_ref().is_some_and(|runners| tree.starts_with(runners)));
     let may_differ = trees.iter().any(|(_, git_directory)| git_directory.join("config.worktree").exists());
     let (mut found, mut reported) = (vec![], vec![]);

@@ -27,6 +27,10 @@ fn path(home: &Home, conversation: &str, holder: &SeatHolder) -> PathBuf {
     home.join(NOTES).join(digest::short(format!("{conversation}\0{role}")))
 }
 
+fn any_author() -> SeatHolder {
+    SeatHolder { role: "*".into(), ..SeatHolder::default() }
+}
+
 fn read(path: &Path) -> Option<Past> {
     serde_json::from_slice(&fs::read(path).ok()?).ok()
 }
@@ -39,6 +43,15 @@ impl Past {
     pub fn keep(&self, home: &Home, conversation: &str, holder: &SeatHolder) -> Result {
         home.directory(NOTES)?;
         write_atomically(&path(home, conversation, holder), &serde_json::to_vec(self).map_err(Failure::internal)?)
+    }
+
+    /// What a conversation has called tools as, in any role but the reviewer's.
+    pub fn as_author(home: &Home, conversation: &str) -> Self {
+        Self::of(home, Some(conversation), &any_author()).unwrap_or_default()
+    }
+
+    pub fn keep_as_author(&self, home: &Home, conversation: &str) -> Result {
+        self.keep(home, conversation, &any_author())
     }
 
     /// All that it may have acted as.

@@ -2,12 +2,14 @@
 
 mod activity;
 mod conversation;
+mod earlier_selves;
 mod origin;
 mod seat;
 mod seen;
 mod threads;
 pub mod token;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -76,15 +78,30 @@ pub enum Identity {
 pub enum WorkingDirectory {
     /// In this process.
     Process(Arc<Mutex<Option<PathBuf>>>),
-    /// Where a client began, whose agent may have gone to another worktree without a word.
-    Doubtful(Arc<Mutex<Option<PathBuf>>>),
+    /// In this process, for an agent that may have gone to another worktree without a word. With it are the
+    /// worktrees that the agent has since said it is not in.
+    Doubtful(Arc<Mutex<Option<PathBuf>>>, Arc<Mutex<HashSet<PathBuf>>>),
     /// In the store, under the session if there is one.
-    Store { session: Option<String> },
+    Store { session: Option<String>, whereabouts: Whereabouts },
+}
+
+/// What is known of where an HTTP call is made from.
+#[derive(Clone)]
+pub enum Whereabouts {
+    /// A program stays where it says it is.
+    AsSet,
+    /// An agent's, of which no hook has told.
+    Unheard,
+    At(PathBuf),
 }
 
 impl WorkingDirectory {
     pub fn at(directory: Option<PathBuf>) -> Self {
         Self::Process(Arc::new(Mutex::new(directory)))
+    }
+
+    pub fn last_seen_at(directory: Option<PathBuf>) -> Self {
+        Self::Doubtful(Arc::new(Mutex::new(directory)), Arc::default())
     }
 }
 

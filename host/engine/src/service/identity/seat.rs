@@ -11,6 +11,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::conversation::Past;
+use super::earlier_selves::departed;
 use crate::base::failure::{Failure, Result};
 use crate::base::home::{Home, LockFile, remove_if_present, write_atomically};
 use crate::base::{clock, digest, limits};
@@ -48,6 +49,8 @@ pub struct SeatHolder {
     pub role: String,
     pub worktree: PathBuf,
     pub directory: PathBuf,
+    /// The shared git directory, for a coding agent, which may work in any of the worktrees.
+    pub repository: Option<PathBuf>,
     pub conversation: Option<String>,
     /// What that has become by being cleared.
     pub cleared_to: Option<String>,
@@ -126,7 +129,7 @@ impl Row<'_> {
 
     fn write_note(&self, number: u32, mut holder: SeatHolder) -> Result {
         // JSON holds only Unicode.
-        for path in [&mut holder.worktree, &mut holder.directory] {
+        for path in [&mut holder.worktree, &mut holder.directory].into_iter().chain(&mut holder.repository) {
             *path = path.to_string_lossy().into_owned().into();
         }
         write_atomically(&self.note_path(number), &serde_json::to_vec(&holder).map_err(Failure::internal)?)
@@ -230,7 +233,8 @@ impl Tenancy {
                     Some(spare) => row.write_note(spare.at.number, holder.clone()).map(|()| spare)?,
                     None => row.take_free(&holder)?,
                 };
-                taken.succeeding(store, past.ids().chain(Past::of(home, origin, &holder).unwrap_or_default().ids()))
+                let origins = Past::of(home, origin, &holder).unwrap_or_default().ids();
+                taken.succeeding(store, past.ids().chain(origins).chain(departed(home, store, &holder)?))
             }
         };
         if let Some(conversation) = conversation {

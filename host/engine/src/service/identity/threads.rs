@@ -27,14 +27,14 @@ pub struct Thread {
 }
 
 /// A thread's id, and where its client says that it is.
-type Whereabouts = (Option<String>, Option<PathBuf>);
+type Told = (Option<String>, Option<PathBuf>);
 
 pub struct Threads {
     /// The seat that the process took when it began, until its first conversation has it.
     first: Mutex<Option<Tenancy>>,
     /// With the time of each one's latest call.
     seats: Mutex<LruCache<String, (Tenancy, u64)>>,
-    directories: Mutex<LruCache<Whereabouts, WorkingDirectory>>,
+    directories: Mutex<LruCache<Told, WorkingDirectory>>,
 }
 
 impl Default for Threads {
@@ -81,7 +81,9 @@ impl Threads {
 
     /// A directory that a thread has set holds for as long as its client says that it is at `told`.
     pub fn directory(&self, thread: Option<&Thread>, told: Option<PathBuf>) -> WorkingDirectory {
-        let whereabouts = (thread.map(|thread| thread.id.clone()), told.clone());
-        self.directories.lock().get_or_insert(whereabouts, || WorkingDirectory::at(told)).clone()
+        let key = (thread.map(|thread| thread.id.clone()), told.clone());
+        // A thread's client tells only where it began, and each of its commands can run elsewhere.
+        let at = if thread.is_some() { WorkingDirectory::last_seen_at } else { WorkingDirectory::at };
+        self.directories.lock().get_or_insert(key, || at(told)).clone()
     }
 }

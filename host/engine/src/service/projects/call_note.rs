@@ -14,6 +14,7 @@ use crate::base::home::Home;
 pub struct CallNote {
     pub directory: PathBuf,
     pub conversation: Option<String>,
+    pub is_subagents: bool,
 }
 
 impl CallNote {

@@ -1,9 +1,9 @@
 //! Where a client that started this process says it is working.
 
+use std::env;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
-use super::{Repository, parse_directory, worktree_of};
+use super::{Repository, parse_directory};
 use crate::base::platform;
 
 /// Under the user's home. Clients start servers here for their own reasons, sometimes inside a clone.
@@ -34,16 +34,18 @@ pub fn in_other_worktree(start: &Path, now: &Path) -> Option<PathBuf> {
     Some(if counterpart.is_dir() { counterpart.components().collect() } else { to.worktree })
 }
 
-/// Whether Claude Code has made worktrees here, which its agents enter while their server stays behind.
-pub fn has_clients_worktrees(start: &Path) -> bool {
-    let made = worktree_of(start).and_then(|tree| fs::read_dir(tree.join(".claude/worktrees")).ok());
-    made.into_iter().flatten().flatten().any(|entry| entry.path().join(".git").exists())
+fn is_copilot(client: &str) -> bool {
+    client.to_lowercase().contains("copilot")
+}
+
+/// Whether, with no word from a hook, this process is known to serve the main agent of its `conversation`.
+pub fn serves_main_agent(client: &str) -> bool {
+    is_copilot(client) || env::var_os("CLAUDE_CODE_AGENT").is_some_and(|agent| agent == "docket-reviewer")
 }
 
 /// The client's conversation, where it tells. Copilot starts every server again for a subagent, under another id.
 pub fn conversation(client: &str) -> Option<String> {
-    let is_copilot = client.to_lowercase().contains("copilot");
-    env::var(if is_copilot { "COPILOT_AGENT_SESSION_ID" } else { "CLAUDE_CODE_SESSION_ID" })
+    env::var(if is_copilot(client) { "COPILOT_AGENT_SESSION_ID" } else { "CLAUDE_CODE_SESSION_ID" })
         .ok()
         .filter(|id| !id.is_empty())
 }

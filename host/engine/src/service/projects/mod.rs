@@ -84,7 +84,7 @@ impl<'a> Resolver<'a> {
     /// A pin is read from where the caller was before this call, or moving into a namesake would move the pin.
     fn by_pin(&self, pin: &str, kept: &WorkingDirectory, directory: Option<&Path>) -> Result<Found> {
         let before = match kept {
-            WorkingDirectory::Process(current) | WorkingDirectory::Doubtful(current) => current.lock().clone(),
+            WorkingDirectory::Process(current) | WorkingDirectory::Doubtful(current, _) => current.lock().clone(),
             WorkingDirectory::Store { .. } => None,
         };
         let own = match before {

@@ -34,8 +34,16 @@ impl Repository {
         platform::canonical(directory).ok()?.ancestors().find_map(Self::at)
     }
 
-    pub fn has_linked_worktrees(&self) -> bool {
-        fs::read_dir(self.common.join("worktrees")).is_ok_and(|mut entries| entries.next().is_some())
+    /// Each worktree with its own git directory, the one in use first.
+    pub fn worktrees(&self) -> Vec<(PathBuf, PathBuf)> {
+        let linked = fs::read_dir(self.common.join("worktrees")).into_iter().flatten().flatten();
+        let linked = linked.filter_map(|entry| {
+            let marker = entry.path().join(fs::read_to_string(entry.path().join("gitdir")).ok()?.trim_end());
+            Some((platform::canonical(marker.parent()?).ok()?, entry.path()))
+        });
+        let mut all: Vec<_> = linked.chain([(self.main_tree().into(), self.common.clone())]).collect();
+        all.sort_by_key(|(tree, _)| (*tree != self.worktree, tree.clone()));
+        all
     }
 
     fn at(worktree: &Path) -> Option<Self> {
