@@ -1,7 +1,7 @@
 //! Which evidence speaks for which criterion.
 
-use super::Entry;
 use super::vocabulary::{COMPLETE, EVIDENCE, GOAL, SUPERSEDED};
+use super::{Entry, checks};
 use crate::change::{Change, requirement};
 use crate::index::Index;
 use crate::refusal::{Ruling, invalid, preview, refuse};
@@ -20,7 +20,7 @@ pub fn stamps(goal: &types::Entry) -> impl Iterator<Item = String> {
 }
 
 /// A goal's criteria, as stamps and words.
-fn criteria_of(goal: &Summary) -> impl Iterator<Item = (&str, &str)> {
+pub fn criteria_of(goal: &Summary) -> impl Iterator<Item = (&str, &str)> {
     goal.shown.iter().filter_map(|shown| Some((shown.key.strip_prefix("criterion:")?, shown.value.as_str())))
 }
 
@@ -114,7 +114,7 @@ pub fn age(change: &mut Change, evidence: &mut Entry) {
         let current = Index::of(criteria_of(goal).map(|(stamp, _)| stamp));
         evidence.body.supports.retain(|stamp| current.has(stamp));
     }
-    if evidence.status == COMPLETE && !is_current(change, &evidence.body) {
+    if evidence.status == COMPLETE && !(is_current(change, &evidence.body) && checks::still_hold(change, evidence)) {
         evidence.move_to(change, SUPERSEDED, "evidence_outdated");
     } else if evidence.body.supports.len() < before {
         change.event(evidence, "evidence_outdated", &change.party().name);
@@ -131,49 +131,64 @@ pub fn require_criteria(goal: &types::Entry) -> Ruling {
     Ok(())
 }
 
-/// The newest evidence for each of a goal's stamps. Rewording a criterion takes its stamp off older
+/// How one criterion of a goal stands.
+pub struct Judged<'g> {
+    pub requirement: Requirement,
+    /// The check that it names, if that has not shown it.
+    pub lacks_check: Option<&'g str>,
+    /// Some evidence says that it holds, whether or not that counts.
+    pub is_claimed: bool,
+}
+
+/// Finds the newest evidence for each of a goal's criteria. Rewording a criterion takes its stamp off older
 /// evidence, so no times need comparing.
-fn newest_evidence<'c>(change: &Change<'c>, goal: &Entry, stamps: &[String]) -> Vec<Option<&'c Summary>> {
-    let (index, mut newest) = (Index::of(stamps), vec![None; stamps.len()]);
+pub fn judge<'g>(change: &Change, goal: &'g Entry) -> Vec<Judged<'g>> {
+    if goal.kind() != GOAL {
+        return vec![];
+    }
+    let (criteria, wanted) = (&goal.body.criteria, checks::Wanted::of(&goal.attributes));
+    let stamps: Vec<_> = stamps(&goal.body).collect();
+    let (index, mut newest, mut claimed) = (Index::of(&stamps), vec![None; stamps.len()], vec![false; stamps.len()]);
     let speaks_for_it = |evidence: &&Summary| {
         (evidence.fulfilled || goal.status == COMPLETE) && evidence.shown("goal") == Some(&goal.id)
     };
     for evidence in change.snapshot.related.iter().filter(speaks_for_it) {
-        let supported = evidence.shown("supports").unwrap_or_default().split(',');
-        supported.filter_map(|stamp| index.position(stamp)).for_each(|at| newest[at] = Some(evidence));
+        for at in evidence.shown("supports").unwrap_or_default().split(',').filter_map(|stamp| index.position(stamp)) {
+            claimed[at] = true;
+            if wanted.by(&criteria[at].text).is_none_or(|name| checks::has_passed(evidence, name)) {
+                newest[at] = Some(&evidence.id);
+            }
+        }
     }
-    // Criteria with the same words share a stamp.
-    stamps.iter().map(|stamp| newest[index.position(stamp)?]).collect()
-}
-
-/// One requirement for each of a goal's criteria.
-pub fn requirements(change: &Change, goal: &Entry) -> Vec<Requirement> {
-    if goal.kind() != GOAL {
-        return vec![];
-    }
-    let judge = |((criterion, evidence), number): ((&Criterion, Option<&Summary>), u32)| {
-        let detail = evidence.map_or_else(
-            || format!("\"{}\" has no evidence newer than its last change", preview(&criterion.text)),
-            |evidence| evidence.id.clone(),
-        );
-        requirement(&format!("criterion {number}"), evidence.is_some(), detail)
+    let judge = |(own, criterion): (usize, &'g Criterion)| {
+        // Criteria with the same words share a stamp.
+        let at = index.position(&stamps[own]).unwrap_or(own);
+        let lacks_check = wanted.by(&criterion.text).filter(|_| newest[at].is_none());
+        let detail = match (newest[at], lacks_check) {
+            (Some(id), _) => id.clone(),
+            (_, Some(name)) => format!("\"check:{}\" has no pass of that check", preview(name)),
+            _ => format!("\"{}\" has no evidence newer than its last change", preview(&criterion.text)),
+        };
+        let requirement = requirement(&format!("criterion {}", own + 1), newest[at].is_some(), detail);
+        Judged { requirement, lacks_check, is_claimed: claimed[at] }
     };
-    let newest = newest_evidence(change, goal, &stamps(&goal.body).collect::<Vec<_>>());
-    goal.body.criteria.iter().zip(newest).zip(1..).map(judge).collect()
+    criteria.iter().enumerate().map(judge).collect()
 }
 
 pub fn require(change: &Change, goal: &Entry) -> Ruling {
     if goal.kind() == GOAL {
         require_criteria(&goal.body)?;
     }
-    let unmet: Vec<_> = requirements(change, goal)
-        .into_iter()
-        .filter(|needed| !needed.met)
-        .map(|needed| format!("{} {}", needed.name, needed.detail))
-        .collect();
+    let unmet: Vec<_> = judge(change, goal).into_iter().filter(|judged| !judged.requirement.met).collect();
     if unmet.is_empty() {
         return Ok(());
     }
-    let hint = "Call record_evidence with this goal_id and those criteria, or close it as deferred or parked.";
+    let mut hint =
+        "Call record_evidence with this goal_id and those criteria, or close it as deferred or parked.".to_owned();
+    if let Some(name) = unmet.iter().find_map(|judged| judged.lacks_check) {
+        hint += &format!(" For check:{name}, {}", checks::how_to_show(name));
+    }
+    let unmet: Vec<_> =
+        unmet.iter().map(|Judged { requirement, .. }| format!("{} {}", requirement.name, requirement.detail)).collect();
     Err(refuse("evidence_required", format!("{} cannot complete: {}.", goal.id, unmet.join("; ")), hint))
 }

@@ -1,11 +1,14 @@
 //! The project ledger: goals, requests, evidence, decisions, changes and drafts.
 
+mod checks;
 mod drafts;
 mod evidence;
 mod importing;
 mod standing;
 pub mod vocabulary;
 mod writing;
+
+pub use checks::RECORD_RUN;
 
 use crate::change::{Change, Record};
 use crate::refusal::{Ruling, invalid};
@@ -29,6 +32,7 @@ pub fn apply(change: &mut Change, mut entry: Entry, command: Command) -> Ruling<
         Command::EditDraft(content) => drafts::edit(change, &mut entry, content)?,
         Command::PromoteDraft(_) => drafts::promote(change, &mut entry)?,
         Command::ImportEntry(imported) => importing::replace(change, &mut entry, imported)?,
+        Command::Custom(run) if run.name == RECORD_RUN => checks::record_run(change, &mut entry, &run)?,
         Command::Refresh(_) | Command::Renew(_) | Command::Abandon(_) => {
             writing::follow_successor(change, &mut entry);
             evidence::age(change, &mut entry);

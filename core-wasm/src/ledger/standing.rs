@@ -1,16 +1,17 @@
 //! What is wrong with a ledger record, what others see of it, and whom it awaits.
 
+use super::evidence::Judged;
 use super::vocabulary::{self, COMPLETE, DRAFT, EVIDENCE, GOAL, IN_PROGRESS, OPEN, PROMOTED};
-use super::{Entry, drafts, evidence};
+use super::{Entry, checks, drafts, evidence};
 use crate::access::THE_LEADS;
 use crate::change::{Change, awaited, blank_standing};
-use crate::types::{Attribute, Awaited, Flaw, Requirement, Standing};
+use crate::types::{Attribute, Awaited, Flaw, Standing};
 
 fn references(entry: &Entry) -> impl Iterator<Item = &String> {
     entry.body.links.iter().chain(&entry.body.goal).chain(&entry.body.supersedes)
 }
 
-fn flaws(change: &Change, entry: &Entry, requirements: &[Requirement]) -> Vec<Flaw> {
+fn flaws(change: &Change, entry: &Entry, criteria: &[Judged]) -> Vec<Flaw> {
     let source = entry.body.source.as_deref();
     let is_set_aside = vocabulary::is_closed(&entry.status) && entry.status != COMPLETE && entry.status != PROMOTED;
     let flaw = |code: &str, detail: String, is_excused: bool| Flaw {
@@ -31,7 +32,7 @@ fn flaws(change: &Change, entry: &Entry, requirements: &[Requirement]) -> Vec<Fl
         .collect();
     // Docket writes neither of the next two, so in one of its own files they are somebody's edit.
     let is_foreign = source.is_some_and(|source| source != "export");
-    if entry.status == COMPLETE && requirements.iter().any(|requirement| !requirement.met) {
+    if entry.status == COMPLETE && criteria.iter().any(|judged| !judged.requirement.met && !judged.is_claimed) {
         flaws.push(flaw(
             "complete_without_evidence",
             "It is complete, but a criterion has no evidence. Call record_evidence, or reopen it with update_goal."
@@ -39,6 +40,12 @@ fn flaws(change: &Change, entry: &Entry, requirements: &[Requirement]) -> Vec<Fl
             is_foreign,
         ));
     }
+    // Another clone may well have run it, but a file cannot prove that.
+    let only_claimed = criteria.iter().filter(|judged| entry.status == COMPLETE && judged.is_claimed);
+    flaws.extend(only_claimed.filter_map(|judged| judged.lacks_check).map(|name| {
+        let detail = format!("Only a file says that the check {name} passed. `docket check run {name}` shows it here.");
+        flaw("unchecked_here", detail, true)
+    }));
     if entry.status == PROMOTED && !drafts::is_promoted(change, entry) {
         flaws.push(flaw(
             "invalid_promotion",
@@ -66,6 +73,7 @@ fn shown(entry: &Entry) -> Vec<Attribute> {
         DRAFT => {}
         _ => shown.extend(body.supersedes.iter().map(|old| attribute("supersedes", old))),
     }
+    shown.extend(checks::shown(entry));
     shown
 }
 
@@ -87,7 +95,13 @@ fn awaits(entry: &Entry) -> Option<Awaited> {
 }
 
 pub fn of(change: &Change, entry: &Entry) -> Standing {
-    let (body, requirements) = (&entry.body, evidence::requirements(change, entry));
+    let (body, criteria) = (&entry.body, evidence::judge(change, entry));
+    let mut watches: Vec<_> = references(entry).chain(&body.promoted_to).cloned().collect();
+    for review in checks::witnesses(entry) {
+        if !watches.iter().any(|watched| watched == review) {
+            watches.push(review.into());
+        }
+    }
     let informed = [
         body.goal.as_ref().filter(|_| entry.kind() == EVIDENCE),
         body.supersedes.as_ref().filter(|_| entry.kind() != DRAFT),
@@ -96,9 +110,9 @@ pub fn of(change: &Change, entry: &Entry) -> Standing {
         closed: vocabulary::is_closed(&entry.status),
         fulfilled: entry.status == COMPLETE,
         awaits: awaits(entry).into_iter().collect(),
-        flaws: flaws(change, entry, &requirements),
-        requirements,
-        watches: references(entry).chain(&body.promoted_to).cloned().collect(),
+        flaws: flaws(change, entry, &criteria),
+        requirements: criteria.into_iter().map(|judged| judged.requirement).collect(),
+        watches,
         informs: informed.into_iter().flatten().cloned().collect(),
         shown: shown(entry),
         ..blank_standing()

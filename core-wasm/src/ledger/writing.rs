@@ -1,13 +1,13 @@
 //! Creating and changing canonical records.
 
 use super::vocabulary::{self, COMPLETE, DECISION, DRAFT, EVIDENCE, GOAL, OPEN, PROMOTED, RESERVED, SUPERSEDED};
-use super::{Entry, drafts, evidence};
+use super::{Entry, checks, drafts, evidence};
 use crate::change::Change;
 use crate::index::{Index, distinct};
 use crate::refusal::{Ruling, filled, invalid, preview, refuse};
 use crate::types::{self, Content, Criterion, Summary};
 
-fn blank(change: &Change, title: String) -> types::Entry {
+pub fn blank(change: &Change, title: String) -> types::Entry {
     types::Entry {
         title,
         description: None,
@@ -32,7 +32,7 @@ fn blank(change: &Change, title: String) -> types::Entry {
 }
 
 /// Starts a record with the next id of a prefix.
-fn begin(change: &mut Change, prefix: &str, kind: &str, status: &str, body: types::Entry) -> Ruling<Entry> {
+pub fn begin(change: &mut Change, prefix: &str, kind: &str, status: &str, body: types::Entry) -> Ruling<Entry> {
     let allowed = &change.settings.ledger_prefixes;
     let id = change
         .context
@@ -137,7 +137,12 @@ pub fn create(change: &mut Change, mut content: Content) -> Ruling<Entry> {
         }
         _ => {}
     }
-    begin(change, prefix, &kind, status, body)
+    let mut entry = begin(change, prefix, &kind, status, body)?;
+    checks::note_wanted(&mut entry, &[]);
+    if kind == EVIDENCE {
+        checks::vouch(change, &mut entry)?;
+    }
+    Ok(entry)
 }
 
 fn check_succession(change: &Change, body: &types::Entry) -> Ruling {
@@ -191,7 +196,9 @@ pub fn update(change: &mut Change, entry: &mut Entry, mut content: Content) -> R
     }
     // A goal's evidence links to it already, and unlinking must not part them.
     content.links.retain(|id| change.related(id).is_none_or(|linked| linked.shown("goal") != Some(&entry.id)));
+    let lookalikes = checks::lookalikes(entry);
     edit(change, &mut entry.body, &mut content)?;
+    checks::note_wanted(entry, &lookalikes);
     if entry.kind() == GOAL && rewords {
         evidence::require_criteria(&entry.body)?;
     }

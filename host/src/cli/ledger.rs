@@ -2,14 +2,27 @@
 
 use std::path::PathBuf;
 
-use clap::Subcommand;
+use clap::{Args, Subcommand};
 use docket_engine::base::failure::{Failure, Result};
 use docket_engine::base::limits;
-use docket_engine::service::ledger::{self, FindRecords, GetRecord, Link, ShownRecord, files};
+use docket_engine::model::Content;
+use docket_engine::service::ledger::{self, FindRecords, GetRecord, Link, ShownRecord, Write, Written, files};
 use docket_engine::service::{Headline, Limit};
 
 use super::output::{cell, quote, table};
 use super::session::{Session, typed};
+
+/// What every new record has.
+#[derive(Args)]
+pub struct Words {
+    /// One line
+    title: String,
+    #[arg(long, short = 'm')]
+    description: Option<String>,
+    /// Ids of records, tasks or reviews, separated by commas
+    #[arg(long, visible_alias = "link", value_delimiter = ',', value_name = "IDS")]
+    links: Vec<String>,
+}
 
 #[derive(Subcommand)]
 pub enum Ledger {
@@ -27,6 +40,34 @@ pub enum Ledger {
     },
     /// Show a record with its links
     Show { id: String },
+    /// Open a goal
+    Goal {
+        #[command(flatten)]
+        words: Words,
+        /// What must be shown; repeat it for each. Only that check's own result shows check:NAME
+        #[arg(long = "criterion", short, required = true, value_name = "TEXT")]
+        criteria: Vec<String>,
+    },
+    /// Record what you ran and saw
+    Evidence {
+        #[command(flatten)]
+        words: Words,
+        /// The goal that it is for
+        #[arg(long, value_name = "ID")]
+        goal: Option<String>,
+        /// A criterion that it shows, by its number from 1 or its words; repeat it for each
+        #[arg(long = "criterion", short, value_name = "NUMBER")]
+        criteria: Vec<String>,
+    },
+    /// Complete a goal whose criteria all have evidence, or set it aside
+    Close {
+        id: String,
+        /// complete, deferred, parked or cancelled
+        #[arg(long, default_value = "complete")]
+        status: String,
+        #[arg(long, short = 'm')]
+        note: Option<String>,
+    },
     /// Check every record. Exits 1 on an error; warnings block nothing.
     Validate,
     /// Write the records to .docket/ledger/, to be committed
@@ -68,6 +109,40 @@ fn describe(shown: &ShownRecord) -> String {
         text += &format!("\n{heading}:\n{}", headlines(rows));
     }
     text
+}
+
+fn all_typed(name: &str, texts: Vec<String>) -> Result<Vec<String>> {
+    texts.into_iter().filter_map(|text| typed(name, text).transpose()).collect()
+}
+
+impl Words {
+    fn into_new(self, kind: &str, criteria: Vec<String>, goal: Option<String>) -> Result<Write> {
+        let content = Content {
+            kind: Some(kind.into()),
+            title: typed("title", self.title)?,
+            description: typed("description", self.description)?,
+            criteria: all_typed("criterion", criteria)?,
+            links: all_typed("links", self.links)?,
+            goal: typed("goal", goal)?,
+            ..Content::default()
+        };
+        Ok(Write { id: None, content })
+    }
+}
+
+async fn write(session: &Session, wanted: Write) -> Result {
+    let written = ledger::write(session.enter(session.author().await?).await?, wanted).await?;
+    session.show(&written, |Written { id, status, goal_still_needs, .. }| {
+        let rest = match goal_still_needs.as_deref() {
+            Some([]) => "Its goal has evidence for every criterion.".into(),
+            needs => needs
+                .into_iter()
+                .flatten()
+                .map(|need| format!("Its goal still needs {}\n", cell(need)))
+                .collect::<String>(),
+        };
+        format!("{} is {}.\n{rest}", cell(id), cell(status))
+    })
 }
 
 fn invalid_ledger() -> Failure {
@@ -126,12 +201,20 @@ impl Ledger {
                 session.show(&ledger::find(session.here().await?, wanted).await?, |reply| {
                     let more = if reply.next_cursor.is_some() { "There are more: raise --limit." } else { "" };
                     match reply.count {
-        0 => "No such records. Agents add them with open_goal, record_decision and the other ledger tools.".into(),
+        0 => "No such records. Add one with `docket ledger goal`. Agents use open_goal and the other ledger tools.".into(),
         _ => headlines(reply.records.iter().map(row)) + more,
     }
                 })
             }
             Self::Show { id } => session.show(&ledger::get(session.here().await?, GetRecord { id }).await?, describe),
+            Self::Goal { words, criteria } => write(session, words.into_new("goal", criteria, None)?).await,
+            Self::Evidence { words, goal, criteria } => {
+                write(session, words.into_new("evidence", criteria, goal)?).await
+            }
+            Self::Close { id, status, note } => {
+                let content = Content { status: Some(status), note: typed("note", note)?, ..Content::default() };
+                write(session, Write { id: Some(id), content }).await
+            }
             Self::Validate => validate(session).await,
             Self::Export => session.show(
                 &files::export(session.here().await?)?,

@@ -2,6 +2,8 @@
 
 use clap::Args;
 use docket_engine::base::failure::{Failure, NOT_FOUND, Result, quoted};
+use docket_engine::model::checks::CheckState;
+use docket_engine::model::ledger_checks::Pass;
 use docket_engine::repo::gate::short;
 use docket_engine::service::Headline;
 use docket_engine::service::why::{self, ExplainedCommit, ExplainedFile, Explanation, Particulars, Verdict};
@@ -50,6 +52,35 @@ fn describe_file(ExplainedFile { file, line, uncommitted, commits, has_older }: 
     text
 }
 
+fn describe_verdict(Verdict { verdict, by, known_by, revision, reason, at }: &Verdict) -> String {
+    let (known_by, revision) = (cell_or_dash(known_by), cell_or_dash(revision));
+    let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    format!("{verdict} by {by} (known by {known_by}), revision {revision}, {at}{reason}")
+}
+
+fn describe_check(CheckState { name, status, summary, .. }: &CheckState, revision: u32) -> String {
+    format!("check {name} {status}, revision {revision}{}{summary}", if summary.is_empty() { "" } else { ": " })
+}
+
+fn describe_pass(Pass { name, review_id }: &Pass) -> String {
+    let place = review_id.as_ref().map_or("in `docket check run`".into(), |id| format!("on review {id}"));
+    format!("checked: {name} passed {place}")
+}
+
+/// The lines under a record.
+fn details(particulars: &Particulars) -> Vec<String> {
+    match particulars {
+        Particulars::Review { verdicts, checks, revision, .. } => {
+            let unchecked = checks.is_empty().then(|| "no check was run on it".into());
+            let checks = checks.iter().map(|check| describe_check(check, *revision));
+            verdicts.iter().map(describe_verdict).chain(checks).chain(unchecked).collect()
+        }
+        Particulars::Evidence { checked: false, author, .. } => vec![format!("claimed by {author}, and not checked")],
+        Particulars::Evidence { checks, .. } => checks.iter().map(describe_pass).collect(),
+        Particulars::Task { .. } | Particulars::Entry { .. } => vec![],
+    }
+}
+
 fn describe(reply: &Explanation) -> String {
     let mut text: String =
         reply.file.iter().map(describe_file).chain(reply.commit.iter().map(describe_commit)).collect();
@@ -57,14 +88,7 @@ fn describe(reply: &Explanation) -> String {
     {
         let Headline { id, kind, status, title } = &explained.record;
         text += &(cell(format_args!("{kind} {id} ({status}): {title}")) + "\n");
-        let Particulars::Review { verdicts, .. } = &explained.particulars else { continue };
-        for Verdict { verdict, by, known_by, revision, reason, at } in verdicts {
-            let (known_by, revision) = (cell_or_dash(known_by), cell_or_dash(revision));
-            let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-            text +=
-                &(cell(format_args!("  {verdict} by {by} (known by {known_by}), revision {revision}, {at}{reason}"))
-                    + "\n");
-        }
+        text.extend(details(&explained.particulars).iter().map(|line| format!("  {}\n", cell(line))));
     }
     text
 }

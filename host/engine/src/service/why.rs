@@ -11,6 +11,8 @@ use super::gate::CommitGate;
 use super::records::Headline;
 use crate::base::failure::Result;
 use crate::base::{clock, limits};
+use crate::model::checks::CheckState;
+use crate::model::ledger_checks::Pass;
 use crate::model::{Body, Kind};
 use crate::replies;
 use crate::repo::blame::Place;
@@ -72,9 +74,26 @@ replies! {
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Particulars {
-    Review { authors: Vec<String>, revision: u32, opens_gate: bool, verdicts: Vec<Verdict> },
-    Task { commit: Option<String> },
-    Entry { description: Option<String> },
+    Review {
+        authors: Vec<String>,
+        revision: u32,
+        opens_gate: bool,
+        verdicts: Vec<Verdict>,
+        checks: Vec<CheckState>,
+    },
+    Task {
+        commit: Option<String>,
+    },
+    /// With no `checks`, it is only claimed.
+    Evidence {
+        description: Option<String>,
+        author: String,
+        checked: bool,
+        checks: Vec<Pass>,
+    },
+    Entry {
+        description: Option<String>,
+    },
 }
 
 const LINKS: usize = limits::PAGE_ROWS as usize;
@@ -123,8 +142,14 @@ impl Chain<'_> {
                 revision: review.revision.number,
                 opens_gate: review.opens_gate,
                 verdicts: self.verdicts(stored)?,
+                checks: stored.item.checks(),
             },
             Body::Task(task) => Particulars::Task { commit: task.commit.clone() },
+            Body::Entry(entry) if is(stored, "evidence") => {
+                let (description, author, checks) =
+                    (entry.description.clone(), entry.author.clone(), stored.item.passes());
+                Particulars::Evidence { description, author, checked: !checks.is_empty(), checks }
+            }
             Body::Entry(entry) => Particulars::Entry { description: entry.description.clone() },
         };
         Ok(Explained { record: (&stored.item).into(), particulars })

@@ -5,6 +5,7 @@ use axum::extract::Path;
 use docket_engine::base::failure::Failure;
 use docket_engine::base::text::{inert, short_id};
 use docket_engine::model::Revision;
+use docket_engine::model::checks::CheckState;
 use docket_engine::service::overview::{self, Comparison, Detail, Diffs, LoadedDiff, ReviewDetail, Revisions};
 use docket_engine::service::reviews::Changes;
 use docket_engine::service::{Project, Stored};
@@ -38,6 +39,17 @@ pub fn verdict_form(visit: &Visit, stored: &Stored, revision: u32) -> Markup {
         &[("review_id", id), ("revision", &revision.to_string())],
         fields,
     )
+}
+
+fn checks(all: &[CheckState]) -> Markup {
+    html! {
+        @if !all.is_empty() {
+            div.card {
+                h2 { "Checks" }
+                ul.checks { @for check in all { li { strong { (inert(&check.name)) } " " (badge(&check.status)) " " (inert(&check.summary)) } } }
+            }
+        }
+    }
 }
 
 fn revisions(visit: &Visit) -> Revisions {
@@ -210,6 +222,7 @@ impl Shown<'_> {
                         @if let Some(reason) = &body.verdict_reason { blockquote { (markdown(reason)) } }
                         @if !item.standing.closed { (verdict_form(self.visit, self.stored, self.revision.number)) }
                     }
+                    div #checks data-live { (checks(&item.checks())) }
                     div #timeline.card data-live { h2 { "Timeline" } (widgets::timeline(events)) }
                 }
             }

@@ -2,7 +2,9 @@
 
 pub mod files;
 mod reading;
+mod runs;
 mod writing;
 
 pub use reading::*;
+pub(super) use runs::record_run;
 pub use writing::*;
