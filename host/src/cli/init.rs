@@ -13,6 +13,7 @@ use docket_engine::service::identity::Caller;
 use docket_engine::service::runner::{self, Configuration, PRESETS, REVIEWER};
 use docket_engine::service::{Call, gate};
 
+use super::init_checks::Offers;
 use super::output::{self, cell};
 use super::session::Session;
 use crate::setup::{self, Choices, Client, Plan, Reviewer, Site};
@@ -34,14 +35,17 @@ pub struct Init {
     /// Leave the clients to ask before each call of a Docket tool
     #[arg(long)]
     no_allow_tools: bool,
-    /// Ask nothing, and take the defaults
+    /// Offer no checks
+    #[arg(long)]
+    no_checks: bool,
+    /// Ask nothing, and take the defaults. It sets no check
     #[arg(long, short)]
     yes: bool,
     /// Show the changes, and make none
     #[arg(long)]
     dry_run: bool,
     /// Take out what init put in. The project's records stay
-    #[arg(long, conflicts_with_all = ["client", "reviewer", "no_git_hooks", "no_client_hooks", "no_allow_tools"])]
+    #[arg(long, conflicts_with_all = ["client", "reviewer", "no_git_hooks", "no_client_hooks", "no_allow_tools", "no_checks"])]
     remove: bool,
 }
 
@@ -63,7 +67,7 @@ fn ask<T>(question: &str, default: &str, read: impl Fn(&str) -> Option<T>) -> Re
     }
 }
 
-fn confirm(question: &str) -> Result<bool> {
+pub(super) fn confirm(question: &str) -> Result<bool> {
     ask(question, "yes", |answer| match answer.to_lowercase().as_str() {
         "y" | "yes" => Some(true),
         "n" | "no" => Some(false),
@@ -139,6 +143,8 @@ replies! {
         /// By client, since not all can have a subagent.
         reviewers: BTreeMap<&'static str, Reviewer>,
         next: Vec<String>,
+        #[serde(flatten)]
+        offers: Offers,
     }
 
     struct FileChange {
@@ -163,14 +169,21 @@ fn describe(report: &Report) -> String {
         format!("{} {}\n{diff}", file.action, cell(&file.path))
     };
     let mut text: String = report.files.iter().map(change).collect();
-    if text.is_empty() {
-        text += "Nothing to change.\n";
-    } else if report.dry_run {
+    if report.dry_run {
         text += "This was a dry run: nothing was changed.\n";
-    } else if let Some(SetUp { next, .. }) = report.set_up.as_ref().filter(|set_up| !set_up.next.is_empty()) {
+    } else if let Some(SetUp { next, .. }) =
+        report.set_up.as_ref().filter(|set_up| !set_up.next.is_empty() && !text.is_empty())
+    {
         text += "\nNext:\n";
         text.extend(next.iter().map(|step| format!("  {}\n", cell(step))));
     }
+    let offers: String = report.set_up.iter().map(|set_up| set_up.offers.describe()).collect();
+    if report.files.is_empty() && report.set_up.iter().all(|set_up| !set_up.offers.has_set_any()) {
+        // A script may know this case by its one line.
+        eprint!("{offers}");
+        return "Nothing to change.\n".into();
+    }
+    text += &offers;
     text
 }
 
@@ -264,7 +277,8 @@ impl Init {
         let next = next_steps(&choices, tips.is_some());
         let reviewers =
             choices.clients.iter().map(|client| (client.name(), client.reviewer(choices.reviewer))).collect();
-        let report = Some(SetUp { project, clients: choices.clients, reviewer: choices.reviewer, reviewers, next });
+        let (clients, reviewer, offers) = (choices.clients, choices.reviewer, Offers::default());
+        let report = Some(SetUp { project, clients, reviewer, reviewers, next, offers });
         if self.dry_run {
             return Ok((plan, report));
         }
@@ -299,9 +313,13 @@ impl Init {
     pub async fn run(self, session: &Session) -> Result {
         let site = site(session).await?;
         let (site, widened) = if self.remove { (site, None) } else { site.with_hidden_files(self.dry_run).await? };
-        let (mut plan, set_up) =
+        let (mut plan, mut set_up) =
             if self.remove { self.take_out(session, &site).await? } else { self.set_up(session, &site).await? };
         plan.warnings.extend(widened);
+        if let Some(set_up) = set_up.as_mut().filter(|_| !self.no_checks) {
+            let asks = !self.yes && !self.dry_run && session.require_owner().await.is_ok();
+            set_up.offers = Offers::make(&enter(session, &site).await?, &site, asks, &mut plan.warnings).await?;
+        }
         let changes = plan.files.iter().filter_map(|file| {
             let path = file.path.strip_prefix(&site.root).unwrap_or(&file.path).to_string_lossy();
             let diff = self.dry_run.then(|| file.diff(&path).replace("\r\n", "\n"));

@@ -13,6 +13,7 @@ mod record;
 mod section;
 mod sparse;
 mod toml;
+mod usual_checks;
 mod wording;
 
 use std::path::{Path, PathBuf};
@@ -29,6 +30,7 @@ pub use generated::{branch_tips, generated_blobs};
 pub use git_hooks::update_index;
 pub use plan::Plan;
 use serde_json::json;
+pub use usual_checks::UsualCheck;
 
 const CONFIG: &str = ".docket/config.json";
 
@@ -82,7 +84,9 @@ impl Site {
 
     /// The section for one file. Where it has readers of both kinds, it speaks of the subagent.
     fn section(&self, path: &str, clients: &[Client], chosen: Reviewer) -> Edit {
-        let readers = clients.iter().filter(|client| client.instructions(self) == path);
+        // Links often make one file of several.
+        let real = |path: &str| plan::real_path(&self.root.join(path)).ok();
+        let readers = clients.iter().filter(|client| real(client.instructions(self)) == real(path));
         let reviewer = readers.map(|client| client.reviewer(chosen)).min_by_key(|reviewer| *reviewer != chosen);
         Edit::Section(wording::instructions(reviewer.unwrap_or(chosen)))
     }
