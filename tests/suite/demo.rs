@@ -1,6 +1,7 @@
 //! `docket demo` tells its story, and leaves the user's things alone.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use docket_tests::http::Connection;
@@ -24,13 +25,35 @@ fn the_story_is_told_without_making_a_store() {
     let home = Home::new();
     let story = Run::of(&mut demo(&home, &["--no-serve"])).ok();
     let mut rest = story.as_str();
-    for step in
-        ["opens the goal", "is refused", "requests changes", "approves revision 2", "answers: Name it", "is complete"]
-    {
+    for step in [
+        "opens the goal",
+        "sends it back",
+        "FAILED a pear and a fig: wanted 149, got 0",
+        "is given none",
+        "is refused",
+        "runs the tests, which pass",
+        "requests changes",
+        "approves revision 3",
+        "answers: Name it",
+        "is refused (check_required)",
+        "is complete",
+    ] {
         rest = rest.split_once(step).unwrap_or_else(|| panic!("no {step:?} in its place in:\n{story}")).1;
     }
     assert!(!home.path().exists());
     assert_eq!((left_in(home.beside("user")), left_in(home.beside("tmp"))), (0, 0));
+}
+
+#[test]
+fn the_check_runs_where_the_system_cannot_confine_it() {
+    let home = Home::new();
+    let programs = home.beside("bin");
+    fs::create_dir(&programs).unwrap();
+    fs::write(format!("{programs}/bwrap"), "#!/bin/sh\nexit 1\n").unwrap();
+    fs::set_permissions(format!("{programs}/bwrap"), fs::Permissions::from_mode(0o755)).unwrap();
+    let path = format!("{programs}:{}", std::env::var("PATH").unwrap());
+    let story = Run::of(demo(&home, &["--no-serve"]).env("PATH", path)).ok();
+    assert!(story.contains("check set tests --no-sandbox") && story.contains("wanted 149, got 0"), "{story}");
 }
 
 #[test]

@@ -14,7 +14,7 @@ use serde_json::json;
 use super::output;
 use super::session::Session;
 use crate::dashboard::sign_in;
-use crate::demo::{self, Stage};
+use crate::demo::{self, DOCKET, Stage};
 use crate::server::{self, Server};
 
 #[derive(Args)]
@@ -92,6 +92,7 @@ impl Demo {
         let stop = platform::stop_signal().map_err(Failure::internal)?;
         let play = async {
             stage.set_up().await?;
+            upkeep::start(&stage.docket);
             if self.no_serve { demo::tell(&stage).await } else { self.with_dashboard(&stage).await }
         };
         let outcome = tokio::select! {
@@ -103,16 +104,15 @@ impl Demo {
     }
 
     async fn with_dashboard(&self, stage: &Stage) -> Result {
-        upkeep::start(&stage.docket);
         let server = Server::bind(stage.docket.clone(), self.listen, false, Default::default(), None)?;
         let link = sign_in::link(&stage.docket, &stage.caller(None), &format!("http://{}", server.address)).await?;
-        (stage.narrate)("docket", &format!("watch, and answer if you like, at {link}"))?;
+        (stage.narrate)(DOCKET, &format!("watch, and answer if you like, at {link}"))?;
         offer_browser(&link);
         let story = async {
             tokio::time::sleep(2 * stage.pace).await;
             demo::tell(stage).await?;
             (stage.narrate)(
-                "docket",
+                DOCKET,
                 "the story is over. The dashboard stays up until Ctrl-C, and then nothing is left behind",
             )
         };

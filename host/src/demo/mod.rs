@@ -17,6 +17,9 @@ pub use story::tell;
 
 use crate::tools;
 
+/// Who the story says acts, when it is no caller.
+pub const DOCKET: &str = "docket";
+
 /// Is told who acts, and what they do.
 type Narrator = dyn Fn(&str, &str) -> Result + Send + Sync;
 
@@ -45,7 +48,11 @@ impl Stage {
     }
 
     async fn say(&self, caller: &Caller, line: &str) -> Result {
-        (self.narrate)(&caller.actor(None).party.name, line)?;
+        self.say_as(&caller.actor(None).party.name, line).await
+    }
+
+    async fn say_as(&self, who: &str, line: &str) -> Result {
+        (self.narrate)(who, line)?;
         tokio::time::sleep(self.pace).await;
         Ok(())
     }

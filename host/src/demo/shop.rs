@@ -1,71 +1,77 @@
-//! The demo's repository, and the edits that its agents make.
+//! The demo's repository, and the edits that its agents make. It is in shell, so its tests run wherever git does.
 
-pub const PRICES: &str = "shop/prices.py";
-pub const RECEIPT: &str = "shop/receipt.py";
-pub const TESTS: &str = "tests/test_prices.py";
+pub const PRICES: &str = "shop/prices.sh";
+pub const RECEIPT: &str = "shop/receipt.sh";
+pub const TESTS: &str = "tests/prices.sh";
 
-pub const START: [(&str, &str); 3] = [
+const FIRST_TESTS: &str = r#". shop/prices.sh
+
+# expect WHAT WANTED GOT
+expect() {
+    [ "$2" = "$3" ] || { echo "FAILED $1: wanted $2, got $3"; exit 1; }
+}
+
+expect "a pear and a fig" 149 "$(total 99 50)"
+"#;
+
+pub const START: [(&str, &str); 4] = [
     ("README.md", "# Shop\n\nA very small shop.\n"),
     (
         PRICES,
-        r#""""Prices, in cents."""
+        r#"# Prices, in cents.
 
-from dataclasses import dataclass
-
-
-@dataclass
-class Item:
-    name: str
-    cents: int
-
-
-def total(items: list[Item]) -> int:
-    return sum(item.cents for item in items)
+total() {
+    sum=0
+    for cents in "$@"; do
+        sum=$((sum + cents))
+    done
+    echo "$sum"
+}
 "#,
     ),
     (
         RECEIPT,
-        r#"from shop.prices import Item, total
+        r#". shop/prices.sh
 
-
-def receipt(items: list[Item]) -> str:
-    lines = [f"{item.name}: {item.cents}" for item in items]
-    return "\n".join([*lines, f"Total: {total(items)}"])
+receipt() {
+    printf 'Item: %s\n' "$@"
+    echo "Total: $(total "$@")"
+}
 "#,
     ),
+    (TESTS, FIRST_TESTS),
 ];
 
-pub const FIRST_TRY: &str = r#"def total(items: list[Item], code: str | None = None) -> int:
-    percent = DISCOUNTS.get(code, 0)
-    return sum(item.cents for item in items) * (1 - percent / 100)
-"#;
+/// With no code, everything is free.
+pub const BROKEN: (u32, &str) = (0, ROUNDED_UP.1);
+pub const ROUNDED_UP: (u32, &str) = (100, "(sum * percent + 99) / 100");
+pub const ROUNDED_DOWN: (u32, &str) = (100, "sum * percent / 100");
+/// Where `prices` puts the formula.
+pub const FORMULA_LINE: u32 = 13;
 
-pub const SECOND_TRY: &str = r#"def total(items: list[Item], code: str | None = None) -> int:
-    full = sum(item.cents for item in items)
-    # Whole cents, rounded in the customer's favour.
-    return full * (100 - DISCOUNTS.get(code, 0)) // 100
-"#;
-
-/// The price module with discounts and this `total`.
-pub fn prices(total: &str) -> String {
-    let (start, _) = START[1].1.split_once("def total").unwrap_or_default();
-    start.replacen("dataclass\n\n\n", "dataclass\n\nDISCOUNTS = {\"SPRING\": 15, \"STAFF\": 30}\n\n\n", 1) + total
+/// The prices with discounts: the percentage to pay with no code, and the formula for the total.
+pub fn prices((usual, formula): (u32, &str)) -> String {
+    let discounted = format!(
+        r#"    case "$CODE" in
+        SPRING) percent=85 ;;
+        STAFF) percent=70 ;;
+        *) percent={usual} ;;
+    esac
+    echo $(({formula}))"#
+    );
+    START[1].1.replace(r#"    echo "$sum""#, &discounted)
 }
 
-pub const PRICE_TESTS: &str = r#"from shop.prices import Item, total
+pub fn more_tests() -> String {
+    format!("{FIRST_TESTS}expect \"a discount is rounded down\" 84 \"$(CODE=SPRING; total 99)\"\n")
+}
 
+pub const NEW_RECEIPT: &str = r#". shop/prices.sh
 
-def test_a_discount_gives_whole_cents():
-    assert total([Item("pear", 99)], "SPRING") == 84
-"#;
-
-pub const NEW_RECEIPT: &str = r#"from shop.prices import Item, total
-
-
-def receipt(items: list[Item], code: str | None = None) -> str:
-    lines = [f"{item.name}: {item.cents}" for item in items]
-    saved = total(items) - total(items, code)
-    if saved:
-        lines.append(f"Discount {code}: -{saved}")
-    return "\n".join([*lines, f"Total: {total(items, code)}"])
+receipt() {
+    printf 'Item: %s\n' "$@"
+    saved=$(($(CODE=; total "$@") - $(total "$@")))
+    [ "$saved" = 0 ] || echo "Discount $CODE: -$saved"
+    echo "Total: $(total "$@")"
+}
 "#;
