@@ -361,6 +361,18 @@ fn only_the_human_defines_checks_and_mistakes_are_named() {
 }
 
 #[test]
+fn a_program_that_is_missing_is_named_and_holds_up_no_other_check() {
+    let shop = Shop::new();
+    assert!(shop.human(&["check", "set", "build", "--", "make all"]).ok().contains("leave out the quotes"));
+    shop.write("fine");
+    let run = shop.script(&["check", "run"]);
+    assert!(run.stdout.contains("tests: passed") && run.failed().contains("make all could not be started"));
+    let mut author = shop.agent("author");
+    let id = shop.propose(&mut author, "finer");
+    assert_eq!(column(&checked(&mut author, &id)["checks"], "status"), json!(["unavailable", "passed"]));
+}
+
+#[test]
 fn definitions_survive_an_export_a_backup_and_a_repair() {
     let shop = Shop::new();
     shop.script(&["check", "run"]).ok();

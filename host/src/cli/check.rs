@@ -124,7 +124,7 @@ pub fn describe_progress(progress: &InProgress) -> String {
     }
 }
 
-fn describe(Checks { checks, in_progress, warning }: &Checks) -> String {
+fn describe(Checks { checks, in_progress, missing_programs, warning }: &Checks) -> String {
     if checks.is_empty() {
         return "No checks. Set one with `docket check set NAME -- PROGRAM ARGS`.".into();
     }
@@ -142,6 +142,7 @@ fn describe(Checks { checks, in_progress, warning }: &Checks) -> String {
     };
     let mut text = table(&["NAME", "PATHS", "TIMEOUT", "SANDBOX", "COMMAND"], checks.iter().map(row));
     text.extend(in_progress.iter().map(|progress| format!("\n{}", describe_progress(progress))));
+    text.extend(missing_programs.iter().map(|missing| format!("\n{}", cell(missing))));
     text.extend(warning.map(|warning| format!("\n{warning}")));
     text
 }

@@ -22,8 +22,19 @@ replies! {
     struct Checks {
         checks: Vec<Check>,
         in_progress?: Vec<InProgress>,
+        missing_programs?: Vec<String>,
         warning?: Option<&'static str>,
     }
+}
+
+/// Only a warning, since set-up may install it. One that is named by a path may come with the revision.
+fn missing_program(Check { name, command, environment, .. }: &Check) -> Option<String> {
+    let (program, (_, path)) = command.first().zip(environment.iter().find(|(name, _)| name == "PATH"))?;
+    let file = format!("{program}{}", std::env::consts::EXE_SUFFIX);
+    let is_found = std::env::split_paths(path).any(|directory| directory.join(&file).is_file());
+    let advice = if program.contains(' ') { " No shell reads it, so leave out the quotes." } else { "" };
+    (!is_found && !program.contains(std::path::is_separator))
+        .then(|| format!("{name}: {} is not on the PATH that it was set with.{advice}", quoted(program)))
 }
 
 pub async fn list(call: &Call) -> Result<Checks> {
@@ -32,7 +43,8 @@ pub async fn list(call: &Call) -> Result<Checks> {
     let actions = call.consult(|policy, settings| Ok(policy.actions(settings, HUMAN))).await.ok().flatten();
     let is_ignored = actions.is_some_and(|actions| !actions.iter().any(|action| action == waive.name()));
     let warning = (is_ignored && !checks.is_empty()).then_some(POLICY_IGNORES);
-    Ok(Checks { checks, in_progress: call.peek(|view| in_progress(call, view))?, warning })
+    let missing_programs = checks.iter().filter_map(missing_program).collect();
+    Ok(Checks { checks, in_progress: call.peek(|view| in_progress(call, view))?, missing_programs, warning })
 }
 
 /// All of the project's checks, or the one that is named.

@@ -112,7 +112,7 @@ impl Dispatcher {
     fn note(&mut self, key: i64, progress: Result<Progress>) {
         let (pause, then) = match progress {
             Ok(Progress::Done) => return,
-            Ok(Progress::Left) => (OTHERS_TURN, IfUnable::Report),
+            Ok(Progress::Left(_)) => (OTHERS_TURN, IfUnable::Report),
             Err(failure) => {
                 tracing::warn!("a review is not being checked: {failure}");
                 (AFTER_A_FAULT, IfUnable::Leave)

@@ -4,7 +4,7 @@ use super::ReviewChecks;
 use super::bench::{Bench, Found, checkout_of};
 use super::definitions::{named, no_repository};
 use super::dispatch::{Turn, lock_name};
-use super::review::{self, IfUnable};
+use super::review::{self, IfUnable, Progress};
 use crate::base::failure::{Failure, Result, quoted};
 use crate::model::checks::{Outcome, THE_CHECKER};
 use crate::model::ledger_checks::Ran;
@@ -71,10 +71,19 @@ pub async fn run_on(
     let (base, diff) = change_of(call, commit.as_deref()).await?;
     let mut bench = Bench::open(&call.docket, project, (&base, &diff), &call.docket.stopping).await?;
     let (mut runs, is_present) = (vec![], commit.is_none());
+    let mut first_fault = None;
     for check in checks {
         // With no sandbox, the command has every variable of the shell that asks.
         (bench.is_afresh, bench.is_trusted) = (again, check.sandboxed || call.actor().role == HUMAN);
-        let Found { run, was_known } = bench.result(&check, RunFor { project, review: None, is_base: false }).await?;
+        let Found { run, was_known } =
+            match bench.result(&check, RunFor { project, review: None, is_base: false }).await {
+                Ok(found) => found,
+                // It must not keep the others from running.
+                Err(failure) => {
+                    first_fault.get_or_insert(failure);
+                    continue;
+                }
+            };
         let (commit, outcome) = (bench.commit.clone(), run.outcome);
         let ran = Ran { name: check.name.clone(), outcome, tree: run.tree.clone(), commit: commit.clone() };
         // Any commit that once passed would otherwise show a goal, and so would a run that its asker can steer.
@@ -92,7 +101,7 @@ pub async fn run_on(
             has_passed: outcome != Outcome::Failed,
         }))?;
     }
-    Ok(runs)
+    first_fault.map_or(Ok(runs), Err)
 }
 
 /// Runs what a review wants, or waits for the process that is doing so.
@@ -101,7 +110,9 @@ pub async fn run_review(call: &Call, review_id: &str) -> Result<ReviewChecks> {
     if stored.item.awaits(THE_CHECKER) {
         let _turn = Turn::wait(&docket.home, &lock_name(stored.key), &docket.stopping).await?;
         // What keeps this process from running a check is for its caller to hear, not for the review to keep.
-        review::check(docket, stored.key, IfUnable::Fail, &docket.stopping).await?;
+        if let Progress::Left(reason) = review::check(docket, stored.key, IfUnable::Leave, &docket.stopping).await? {
+            return Err(reason);
+        }
     }
     Ok((&call.find(Kind::Review, review_id)?).into())
 }

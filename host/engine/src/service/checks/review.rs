@@ -18,12 +18,12 @@ use crate::write::{Subject, Submission};
 pub(super) enum IfUnable {
     Leave,
     Report,
-    Fail,
 }
 
 pub(super) enum Progress {
     Done,
-    Left,
+    /// With the reason for the first check that it could not run.
+    Left(Failure),
 }
 
 /// One result that a review wants.
@@ -115,12 +115,14 @@ pub(super) async fn check(
     if_unable: IfUnable,
     stop: &CancellationToken,
 ) -> Result<Progress> {
-    let mut left = vec![];
+    let (mut left, mut reason) = (vec![], None);
     while let Some(stored) = read(docket, key)?.filter(|stored| stored.item.awaits(THE_CHECKER)) {
         if stop.is_cancelled() {
             return Err(cancelled());
         }
-        let Some(wanted) = all_wanted(&stored).find(|wanted| !left.contains(wanted)) else { return Ok(Progress::Left) };
+        let Some(wanted) = all_wanted(&stored).find(|wanted| !left.contains(wanted)) else {
+            return reason.map(Progress::Left).ok_or_else(|| failed("it awaits the checker, and wants no check"));
+        };
         let checked = match judge_while_wanted(docket, &stored, &wanted, stop).await {
             None => continue,
             Some(Ok(checked)) => checked,
@@ -128,10 +130,10 @@ pub(super) async fn check(
                 let cure = Some(if failure.is(NO_TREE) { Cure::Author } else { Cure::Human });
                 Checked { summary: failure.to_string(), cure, ..wanted.unavailable() }
             }
-            Some(Err(failure)) if if_unable == IfUnable::Fail => return Err(failure),
             Some(Err(failure)) => {
                 tracing::debug!("the check {} is left to another process: {failure}", wanted.state.name);
                 left.push(wanted);
+                reason.get_or_insert(failure);
                 continue;
             }
         };
