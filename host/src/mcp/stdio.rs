@@ -81,8 +81,8 @@ impl StdioTransport {
                 token: self.secret.as_deref().map(token::hash),
                 ..SeatHolder::default()
             };
-            let (docket, threads, holder) = (self.docket.clone(), self.threads.clone(), placed(holder, directory));
-            tokio::task::spawn_blocking(move || Ok((threads.take_first(&docket, holder.clone())?, holder))).await?
+            let (threads, holder) = (self.threads.clone(), placed(holder, directory));
+            tokio::task::spawn_blocking(move || Ok((threads.take_first(holder.clone())?, holder))).await?
         };
         self.seat.get_or_try_init(take).await
     }
@@ -90,10 +90,10 @@ impl StdioTransport {
     async fn seat(&self, client: &str, context: &Context, note: Option<&CallNote>, is_call: bool) -> Result<Arc<Seat>> {
         let (first, holder) = self.first_seat(client).await?;
         if let Some(thread) = told::thread(context) {
-            let (docket, threads, holder) = (self.docket.clone(), self.threads.clone(), holder.clone());
+            let (threads, holder) = (self.threads.clone(), holder.clone());
             let directory = told::directory(context).unwrap_or(holder.directory.clone());
             let there = move || placed(holder, directory);
-            return tokio::task::spawn_blocking(move || threads.seat_of(&docket, &thread, there)).await?;
+            return tokio::task::spawn_blocking(move || threads.seat_of(&thread, there)).await?;
         }
         let mut others = reachable_from(&self.docket, holder)?;
         // A window can resume another conversation and keep its server.
@@ -212,7 +212,7 @@ pub async fn run(docket: Arc<Docket>, options: Options, interrupted: Cancellatio
         started_in,
         ruled_out: Arc::default(),
         seat: OnceCell::new(),
-        threads: Arc::default(),
+        threads: Arc::new(docket.threads()),
         asked_for_roots: OnceCell::new(),
     };
     let transport = Pipes::new(rmcp::transport::io::stdio_pipes(), docket.stopping.clone());

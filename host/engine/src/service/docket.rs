@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use super::identity::{Activity, Seen};
+use super::identity::{Activity, Seen, Threads};
 use super::projects::{AskActiveProject, Places};
 use super::waiters::Waiters;
 use crate::base::failure::Result;
@@ -64,6 +64,11 @@ impl Docket {
     /// Keeps other processes from writing until this one ends.
     pub fn take_lease(&self) -> Result {
         self.store.take_lease()
+    }
+
+    /// The seats of one stdio process.
+    pub fn threads(&self) -> Threads {
+        Threads::new(self.home.clone(), self.store.clone())
     }
 
     /// Fails if the store is known to be damaged.
