@@ -294,7 +294,9 @@ fn a_subagent_is_started_only_once_the_checks_have_passed() {
     site.human(&["init", "--yes", "--client", "claude", "--reviewer", "subagent"]).ok();
     site.set("words", &[], NO_BAD).ok();
     site.set("more", &[], "true").ok();
-    site.author = site.home.stdio(site.repo.path(), &[]).named("claude-code");
+    let mut command = site.home.command(&["stdio"]);
+    command.current_dir(site.repo.path());
+    site.author = Client::stdio(command).named("claude-code").initialized();
     let created = site.propose("good\n", json!({"paths": ["list.txt"], "timeout_s": 300}));
     is(&created, "pending", &["passed", "passed"]);
     mentions(&created["next"], "Start the docket-reviewer subagent");
