@@ -183,3 +183,33 @@ fn the_codex_preset_turns_off_the_projects_own_server() {
     let shown = docket(&["runner", "show"]);
     assert!(shown.contains("docket.enabled=false") && !shown.contains("docket.command"), "{shown}");
 }
+
+#[test]
+fn linked_instruction_files_keep_the_subagent_through_a_second_init() {
+    let (user, repo) = (User::new(), repo());
+    repo.write("AGENTS.md", "# Shop\n");
+    for name in ["CLAUDE.md", "GEMINI.md"] {
+        std::os::unix::fs::symlink("AGENTS.md", repo.path().join(name)).unwrap();
+    }
+    user.init(&repo, &["--client", "claude,gemini"]).ok();
+    has(&user.report(&repo, &[]), json!({"reviewer": "subagent", "files": []}));
+}
+
+#[test]
+fn doctor_names_the_users_own_settings_that_stop_docket() {
+    let (user, repo) = (User::new(), repo());
+    user.init(&repo, &CLAUDE).ok();
+    repo.write(".claude/settings.local.json", "{}");
+    for (path, content, said, is_optional) in [
+        (".mcp.json", r#"{"mcpServers": {"docket": {"command": "/gone/docket"}}}"#, "does not exist", false),
+        (".claude/agents/docket-reviewer.md", "---\nname: docket-reviewer\n---\n", "no docket server", false),
+        (".claude/settings.local.json", r#"{"disabledMcpjsonServers": ["docket"]}"#, "disabledMcpjsonServers", false),
+        (".claude/settings.local.json", r#"{"disableAllHooks": true}"#, "disableAllHooks", true),
+    ] {
+        let before = repo.read(path);
+        repo.write(path, content);
+        let (passes, gaps) = doctor(&user, &repo);
+        assert!(gaps.contains(said) && passes == is_optional, "{gaps}");
+        repo.write(path, before);
+    }
+}

@@ -144,3 +144,17 @@ fn a_client_with_no_subagent_is_not_told_to_start_one() {
         assert!(text(&next).contains("Wait for its verdict") && !text(&next).contains("subagent"), "{next}");
     }
 }
+
+#[test]
+fn a_rejected_author_is_not_told_to_wait_and_an_answer_calls_the_subagent_again() {
+    let site = Site::new("claude", "subagent");
+    let (mut author, mut reviewer) = (site.client("claude-code", "lead"), site.client("claude-code", "reviewer"));
+    author.initialize();
+    reviewer.initialize();
+    let id = &author.propose(json!({"from_git": "worktree"}));
+    reviewer.decide(id, "changes_requested");
+    let refusal = site.commit().failed();
+    assert!(refusal.contains(&format!(r#"get_review_status {{"review_id":"{id}"}}"#)), "{refusal}");
+    let answered = author.ok("add_message", on(id, json!({"body": "It is right as it is"})));
+    mentions(&answered["next"], "Start the docket-reviewer subagent");
+}

@@ -40,8 +40,8 @@ pub fn check(change: &Change, review: &Review, judge: &Party) -> Ruling {
     let way_out = if actor.role == crate::access::HUMAN {
         "Have an agent review it, or commit it as your own change, which the gate asks about at a terminal."
     } else {
-        "Have it reviewed from a second connection (docket stdio --role reviewer) or by the human (docket review \
-         approve). The human can also relax the setting review.independence to name."
+        "Another agent must review it, such as a reviewer that the user starts (docket stdio --role reviewer), or else \
+         the human (docket review approve). The human can also relax the setting review.independence to name."
     };
     Err(refuse(
         "self_review",

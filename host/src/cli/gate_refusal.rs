@@ -47,7 +47,7 @@ fn for_shell(word: &str) -> String {
 
 fn command(fix: &Fix) -> String {
     match fix {
-        Fix::Wait(id) => format!("docket review show {id}"),
+        Fix::Wait(id) | Fix::Read(id) => format!("docket review show {id}"),
         Fix::Review { from_git, paths, revises } => {
             let subject = revises.as_ref().map_or("'What it does'".into(), |id| format!("--revise {id}"));
             let paths: String = paths.iter().map(|path| format!(" {}", for_shell(path))).collect();

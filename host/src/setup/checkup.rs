@@ -3,10 +3,11 @@
 use std::fs;
 use std::io::ErrorKind;
 
+use docket_engine::base::failure::quoted;
 use docket_engine::replies;
 
 use super::edit::Edit;
-use super::{Client, Plan, Reviewer, Site};
+use super::{Client, Plan, Reviewer, Site, find_program, json};
 
 replies! {
     struct Gap {
@@ -37,6 +38,38 @@ fn lacks(site: &Site, path: &str, edit: &Edit) -> Result<bool, String> {
     Ok(edit.add(&text)? != text)
 }
 
+/// The user's own settings, which init keeps, that stop Docket in a client. Each comes with whether it is optional.
+fn obstacles(site: &Site, client: Client, reviewer: Reviewer) -> Vec<(String, bool)> {
+    let (mut found, read) = (vec![], |path| json::value_of(&site.glance(path)));
+    let (path, _) = client.server();
+    if let Some(program) = read(path)["mcpServers"]["docket"]["command"].as_str()
+        && program != "docket"
+        && !program.contains('$')
+        && find_program(program).is_none()
+        && !site.root.join(program).is_file()
+    {
+        found.push((format!("{path} starts the docket server with {}, which does not exist.", quoted(program)), false));
+    }
+    if let Some((path, Edit::Whole(wanted))) = client.subagent().filter(|_| reviewer == Reviewer::Subagent) {
+        let text = site.glance(path);
+        if wanted.contains("stdio") && !text.is_empty() && !text.contains("stdio") {
+            found.push((format!("{path} gives the reviewer no docket server."), false));
+        }
+    }
+    for path in
+        [".claude/settings.json", ".claude/settings.local.json"].into_iter().filter(|_| client == Client::Claude)
+    {
+        let settings = read(path);
+        if settings["disabledMcpjsonServers"].as_array().is_some_and(|names| names.contains(&"docket".into())) {
+            found.push((format!("{path} has docket in disabledMcpjsonServers."), false));
+        }
+        if settings["disableAllHooks"] == true {
+            found.push((format!("{path} sets disableAllHooks, so Docket's hooks do not run."), true));
+        }
+    }
+    found
+}
+
 fn gaps_of(site: &Site, client: Client, everyone: &[Client], reviewer: Reviewer) -> Vec<Gap> {
     let instructions = client.instructions(site);
     let subagent = client.subagent().filter(|_| reviewer == Reviewer::Subagent);
@@ -60,6 +93,8 @@ fn gaps_of(site: &Site, client: Client, everyone: &[Client], reviewer: Reviewer)
                 Edit::Hook(hook) => format!("{what} (`{}`)", hook.runs),
                 _ => what.into(),
             };
+            // Gemini CLI has no other gate.
+            let optional = optional && !matches!(&edit, Edit::Hook(hook) if hook.runs.ends_with("shell"));
             match lacks(site, path, &edit) {
                 Ok(false) => {}
                 Ok(true) => note(format!("{path} lacks {what}."), format!("Run {init}."), optional),
@@ -68,6 +103,9 @@ fn gaps_of(site: &Site, client: Client, everyone: &[Client], reviewer: Reviewer)
                 }
             }
         }
+    }
+    for (problem, optional) in obstacles(site, client, reviewer) {
+        note(problem, format!("Correct it, or take it out and run {init}."), optional);
     }
     if let Some((path, _)) =
         client.retired().filter(|(path, _)| client == Client::Gemini && site.root.join(path).exists())

@@ -301,6 +301,7 @@ impl Client {
             Self::Vscode if is_allowed => {
                 " If it asks about a docket tool, allow the server's tools in this workspace."
             }
+            Self::Claude | Self::Gemini => " Start it in this directory: in one below, it has none of Docket's hooks.",
             _ => "",
         };
         [start, prompts].concat()

@@ -26,7 +26,7 @@ const SYNTAX: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
-fn value_of(text: &str) -> Value {
+pub fn value_of(text: &str) -> Value {
     CstRootNode::parse(text, &SYNTAX).ok().and_then(|root| root.to_serde_value()).unwrap_or_default()
 }
 
