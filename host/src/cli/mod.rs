@@ -121,6 +121,10 @@ enum Once {
 
 impl Once {
     async fn run(self, session: &Session) -> Result {
+        // These two never open the store.
+        if !matches!(self, Self::Tools | Self::Completions { .. }) {
+            session.require_no_job().await?;
+        }
         match self {
             Self::Init(command) => command.run(session).await,
             Self::Hook(command) => command.run(session).await,

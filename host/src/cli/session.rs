@@ -90,6 +90,10 @@ impl Session {
         })
     }
 
+    pub async fn require_no_job(&self) -> Result {
+        self.origin.require_no_job(&self.docket.home).await
+    }
+
     pub async fn require_human(&self) -> Result {
         identity::require_human(&self.caller().await?.actor(None))
     }
@@ -114,7 +118,6 @@ impl Session {
 
     /// Anyone but an agent. A script must be able to recover a store too damaged to vouch for its token.
     pub async fn require_operator(&self) -> Result {
-        self.origin.require_no_job(&self.docket.home).await?;
         match self.caller().await {
             Ok(Caller { identity: Identity::Token(_), .. }) => self.require_owner().await,
             _ if is_inside_agent() => self.require_human().await,

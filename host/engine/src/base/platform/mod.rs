@@ -39,6 +39,8 @@ pub enum Ending {
 /// What a confined command finds at a path.
 pub enum Mount {
     ReadOnly(std::path::PathBuf),
+    /// Writes to it are discarded where the system can do that, and refused elsewhere.
+    Lent(std::path::PathBuf),
     Writable(std::path::PathBuf),
     Link(std::path::PathBuf),
     /// A directory in memory, which ends with the command.

@@ -1,6 +1,6 @@
 //! Systems other than Linux, which cannot answer these questions.
 
-use std::ffi::OsString;
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
@@ -51,7 +51,7 @@ pub const CONFINEMENT_CURE: &str = "Set the command with --no-sandbox, to run it
 pub fn confined(
     _mounts: &[(PathBuf, Mount)],
     _directory: &Path,
-    _variables: &[(OsString, OsString)],
+    _variables: &BTreeMap<String, String>,
     _network: bool,
 ) -> Result<tokio::process::Command, String> {
     Err("Docket can do that only on Linux".into())

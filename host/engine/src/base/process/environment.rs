@@ -1,7 +1,9 @@
 //! Which of Docket's own variables a command gets.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 
+use super::Job;
 use super::settings::{names_a_secret, without_passwords};
 
 /// Not even without confinement: they would let it act in Docket, or point its git at another tree.
@@ -14,7 +16,7 @@ pub const TOOLCHAINS: &str = "RUSTUP_HOME VIRTUAL_ENV CONDA_PREFIX PYENV_ROOT NV
     NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE GIT_SSL_CAINFO NIX_SSL_CERT_FILE PIP_CERT";
 
 /// A `*` stands for any ending.
-const PASSED: &str = "PATH HOME USER LOGNAME SHELL LANG LANGUAGE LC_* TZ TZDIR LOCALE_ARCHIVE CI SOURCE_DATE_EPOCH \
+const PASSED: &str = "PATH LANG LANGUAGE LC_* TZ TZDIR LOCALE_ARCHIVE CI SOURCE_DATE_EPOCH \
     XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_DATA_DIRS \
     CC CXX AR LD CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH LIBRARY_PATH LD_LIBRARY_PATH PKG_CONFIG_* CMAKE_* LIBCLANG_PATH \
     OPENSSL_DIR OPENSSL_LIB_DIR OPENSSL_INCLUDE_DIR OPENBLAS_* OMP_* NIX_CC* NIX_CFLAGS* NIX_LD* NIX_BINTOOLS* \
@@ -66,12 +68,18 @@ pub fn value_of(name: &str, given: &[(String, String)]) -> Option<OsString> {
     given.iter().find(|(known, _)| known == name).map(|(_, value)| value.into()).or_else(own)
 }
 
-pub fn confined(network: bool, given: &[(String, String)]) -> Vec<(OsString, OsString)> {
-    let is_own = |name: &str| is_passed(name, network) && !is_replaced(name, given);
-    let passed = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_own));
-    let cleaned = |value: OsString| value.into_string().map_or_else(|raw| raw, |text| without_passwords(&text).into());
-    let mut variables: Vec<_> = passed.map(|(name, value)| (name, cleaned(value))).collect();
-    let mut set = |name: &str, value: &str| variables.push((name.into(), value.into()));
+/// What a job gets, confined or not.
+pub fn given(job: &Job) -> BTreeMap<String, String> {
+    // Python trusts compiled code by its source's size and second, which two revisions can share.
+    [("PYTHONDONTWRITEBYTECODE".into(), "1".into())].into_iter().chain(job.environment.iter().cloned()).collect()
+}
+
+pub fn confined(job: &Job, network: bool) -> BTreeMap<String, String> {
+    let mut variables = BTreeMap::from_iter(shell_variables(network));
+    variables.retain(|name, _| !is_replaced(name, &job.environment));
+    let user = PERSONAL.split_whitespace();
+    variables.extend(user.filter_map(|name| Some((name.into(), std::env::var(name).ok()?))));
+    let mut set = |name: &str, value: &str| variables.insert(name.into(), value.into());
     set("TMPDIR", "/tmp");
     set("TERM", "dumb");
     if !network {
@@ -82,6 +90,6 @@ pub fn confined(network: bool, given: &[(String, String)]) -> Vec<(OsString, OsS
         set("UV_OFFLINE", "1");
         set("PIP_RETRIES", "0");
     }
-    variables.extend(given.iter().map(|(name, value)| (name.into(), value.into())));
+    variables.extend(given(job));
     variables
 }

@@ -71,6 +71,20 @@ fn plain(line: &str) -> String {
     plain.trim_end().into()
 }
 
+fn drop_noise(lines: &mut Vec<String>) {
+    let (before, mut is_under_pass) = (lines.len(), false);
+    lines.retain(|line| {
+        // TAP indents a test's details, and ends them with dots.
+        let is_detail = is_under_pass && line.starts_with(' ') && !matches(line, &FAILURE_STARTS, &[]);
+        is_under_pass = line.trim_start().starts_with("ok ") || (is_detail && line.trim() != "...");
+        !is_detail && (!matches(line, &NOISE_STARTS, &NOISE_PARTS) || matches(line, &FAILURE_STARTS, &[]))
+    });
+    if lines.len() + 1 < before {
+        lines.insert(0, format!("[{} lines of progress left out]", before - lines.len()));
+    }
+    lines.dedup_by(|next, last| next.is_empty() && last.is_empty());
+}
+
 /// Lower is kept first: what is near a failure, an early failure before a late one, and the summary at the end.
 fn ranks(lines: &[String]) -> Vec<usize> {
     let mut ranks: Vec<_> = (0..lines.len()).rev().map(|from_end| from_end * 3).collect();
@@ -90,10 +104,8 @@ fn ranks(lines: &[String]) -> Vec<usize> {
 /// At most `bytes` of a log, as plain text. What is left out for room is marked.
 pub fn excerpt(log: &[u8], bytes: usize) -> String {
     let mut lines: Vec<_> = String::from_utf8_lossy(log).lines().map(plain).collect();
-    let is_failure = |line: &str| matches(line, &FAILURE_STARTS, &FAILURE_PARTS);
-    if lines.iter().any(|line| is_failure(line)) {
-        lines.retain(|line| !matches(line, &NOISE_STARTS, &NOISE_PARTS) || matches(line, &FAILURE_STARTS, &[]));
-        lines.dedup_by(|next, last| next.is_empty() && last.is_empty());
+    if lines.iter().any(|line| matches(line, &FAILURE_STARTS, &FAILURE_PARTS)) {
+        drop_noise(&mut lines);
     }
     let whole = lines.join("\n");
     let whole = whole.trim_matches('\n');

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::base::failure::{Failure, Result};
+use crate::base::failure::{At, Result};
 use crate::base::platform::{self, Mount};
 
 /// Without links, as far as it exists.
@@ -43,9 +43,9 @@ impl Layout {
 
     pub fn sight(&self, path: &Path) -> Sight {
         match self.over(path) {
-            Some((place, Mount::ReadOnly(source))) if place == source => Sight::ReadOnly,
+            Some((place, Mount::ReadOnly(source) | Mount::Lent(source))) if place == source => Sight::ReadOnly,
             Some((place, Mount::Writable(source))) if place == source => Sight::Writable,
-            Some((_, Mount::ReadOnly(_) | Mount::Writable(_) | Mount::Link(_))) => Sight::Replaced,
+            Some((_, Mount::ReadOnly(_) | Mount::Lent(_) | Mount::Writable(_) | Mount::Link(_))) => Sight::Replaced,
             _ => Sight::Hidden,
         }
     }
@@ -85,19 +85,25 @@ impl Layout {
     }
 
     /// A mount's place is made from outside, so a link that a command left on the way there must not be followed.
-    fn require_no_link(&self, place: &Path) -> Result {
-        let Some((top, Mount::Writable(source))) = place.parent().and_then(|parent| self.over(parent)) else {
+    /// Only the job's own directories stand in another's place, and the link is removed from them.
+    fn clear_way_to(&self, place: &Path) -> Result {
+        let over = place.parent().and_then(|parent| self.over(parent));
+        let Some((top, Mount::Writable(source))) =
+            over.filter(|_| place.parent().is_some_and(|it| !self.is_exposed(it)))
+        else {
             return Ok(());
         };
-        let within = place.strip_prefix(top).unwrap_or(place).ancestors().filter(|step| *step != Path::new(""));
-        match within.map(|step| source.join(step)).find(|path| fs::read_link(path).is_ok()) {
-            Some(link) if top != source => Err(Failure::new(
-                super::CANNOT_CONFINE,
-                format!("{} is a link, where {} has to be mounted.", link.display(), place.display()),
-                "Remove the link.",
-            )),
-            _ => Ok(()),
+        let mut path = source.clone();
+        for step in place.strip_prefix(top).unwrap_or(place) {
+            path.push(step);
+            if path.is_symlink() {
+                return fs::remove_file(&path).at(&path);
+            }
         }
+        if matches!(self.mounts.get(place), Some(Mount::Link(_))) {
+            let _ = fs::remove_dir(path);
+        }
+        Ok(())
     }
 
     /// Each after those that it lies in.
@@ -110,7 +116,7 @@ impl Layout {
                 self.put(&name, Mount::Link(target));
             }
         }
-        self.mounts.keys().try_for_each(|place| self.require_no_link(place))?;
+        self.mounts.keys().try_for_each(|place| self.clear_way_to(place))?;
         Ok(self.mounts.into_iter().collect())
     }
 }

@@ -21,6 +21,7 @@ use output::Output;
 use tokio::process::Command;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
+pub use view::require_writable;
 
 use crate::base::failure::{Failure, Result};
 use crate::base::home::Home;
@@ -31,13 +32,18 @@ pub const CANNOT_CONFINE: &str = "cannot_confine";
 /// What a command may do beyond writing its directory and reading the system's programs.
 #[derive(Clone, Default)]
 pub struct Confinement {
+    /// What the human allows. None may be in the home or in a git directory.
     pub writable: Vec<PathBuf>,
+    /// Directories that Docket made for this job, and that it may write.
+    pub own: Vec<PathBuf>,
     /// Read-only, even under a hidden directory such as the home, or under a writable one.
     pub readable: Vec<PathBuf>,
     /// The job's directory appears at this path.
     pub shown_at: Option<PathBuf>,
     /// Real paths under `shown_at` that stay visible, read-only.
     pub kept: Vec<PathBuf>,
+    /// The user's installed packages under `shown_at`. What the command writes there is discarded, or refused.
+    pub lent: Vec<PathBuf>,
     /// Where tools' caches last from one run to the next. It is made if missing, and is the caller's to remove.
     pub cache: Option<PathBuf>,
     pub network: bool,
@@ -92,8 +98,7 @@ fn prepare(home: &Home, job: &Job) -> Result<Command> {
         return Err(Failure::invalid("The command is empty.", "Name a program."));
     };
     let mut command = if let Some(confinement) = &job.confinement {
-        let mut variables = environment::confined(confinement.network, &job.environment);
-        variables.push(descent::mark(home));
+        let variables = environment::confined(job, confinement.network);
         let (mounts, directory) = view::of(home, job, confinement)?;
         let mut command = platform::confined(&mounts, &directory, &variables, confinement.network)
             .map_err(|cause| cannot_confine(&cause))?;
@@ -108,10 +113,10 @@ fn prepare(home: &Home, job: &Job) -> Result<Command> {
         for name in own.filter(|name| environment::is_replaced(name, &job.environment)) {
             command.env_remove(name);
         }
-        command.envs(job.environment.iter().cloned());
         for name in environment::NEVER_PASSED {
             command.env_remove(name);
         }
+        command.envs(environment::given(job));
         command
     };
     command.args(arguments).envs([descent::mark(home)]).stdin(Stdio::null()).kill_on_drop(true);
@@ -159,8 +164,9 @@ pub async fn run(home: &Home, job: Job, cancel: &CancellationToken) -> Result<Fi
 /// Fails, with the cure, where commands cannot be confined.
 pub async fn require_confinement() -> Result {
     let root = PathBuf::from("/");
-    let mut command = platform::confined(&[(root.clone(), Mount::ReadOnly(root.clone()))], &root, &[], false)
-        .map_err(|cause| cannot_confine(&cause))?;
+    let mut command =
+        platform::confined(&[(root.clone(), Mount::ReadOnly(root.clone()))], &root, &Default::default(), false)
+            .map_err(|cause| cannot_confine(&cause))?;
     let tried = command.args(["/bin/sh", "-c", ":"]).stdin(Stdio::null()).output().await;
     match tried.map_err(|error| cannot_confine(&error.to_string()))? {
         output if output.status.success() => Ok(()),

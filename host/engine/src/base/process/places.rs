@@ -13,7 +13,7 @@ const DEFAULTS: [(&str, &str); 6] = [
 ];
 
 /// The command gets empty ones, which end with it.
-pub const HIDDEN: &str = "/tmp /var/tmp /run /var/run $TMPDIR ~ $CARGO_HOME $XDG_CONFIG_HOME $XDG_DATA_HOME \
+pub const HIDDEN: &str = "/tmp /var/tmp /run /var/run ~ $CARGO_HOME $XDG_CONFIG_HOME $XDG_DATA_HOME \
     $XDG_STATE_HOME $XDG_RUNTIME_DIR";
 
 /// Shown read-only, though under what is hidden.
@@ -35,7 +35,7 @@ pub const OWN_CACHES: &str = "$XDG_CACHE_HOME ~/.gradle";
 
 /// Downloads, which set-up may add to.
 pub const PACKAGE_CACHES: &str = "$CARGO_HOME/registry $CARGO_HOME/git ~/.npm/_cacache $XDG_CACHE_HOME/pip \
-    $XDG_CACHE_HOME/yarn ~/.yarn/berry/cache $GOMODCACHE ~/.m2/repository ~/.nuget/packages";
+    $XDG_CACHE_HOME/yarn ~/.yarn/berry/cache $GOMODCACHE $GOPATH/pkg/sumdb ~/.m2/repository ~/.nuget/packages";
 
 /// Whoever writes a package cache must hold the same locks as the user's own tools.
 pub const PACKAGE_LOCKS: &str = "$CARGO_HOME/.package-cache $CARGO_HOME/.package-cache-mutate";
@@ -44,6 +44,9 @@ pub const PACKAGE_LOCKS: &str = "$CARGO_HOME/.package-cache $CARGO_HOME/.package
 pub const PROGRAM_CACHES: &str = "$XDG_CACHE_HOME/pre-commit $XDG_CACHE_HOME/node/corepack \
     $XDG_CACHE_HOME/pypoetry/virtualenvs $XDG_CACHE_HOME/ms-playwright $XDG_CACHE_HOME/puppeteer \
     $XDG_CACHE_HOME/Cypress $XDG_CACHE_HOME/huggingface/hub";
+
+/// What tools write among installed packages, which may be read-only.
+pub const SCRATCH_IN_PACKAGES: [&str; 4] = [".cache", ".tmp", ".vite", ".vite-temp"];
 
 /// Most are hidden with the home already. This holds when a link leads out of it, or a parent is made writable.
 pub const CREDENTIALS: &str = "~/.docket ~/.ssh ~/.gnupg ~/.aws ~/.azure ~/.kube ~/.docker ~/.netrc ~/.npmrc ~/.yarnrc.yml \
@@ -66,7 +69,8 @@ fn resolve(place: &str, user_home: Option<&Path>, variables: &[(String, String)]
     let (first, rest) = place.split_once('/').unwrap_or((place, ""));
     let start = match first.strip_prefix('$') {
         Some(name) => {
-            let given = super::environment::value_of(name, variables).and_then(|value| std::env::split_paths(&value).next());
+            let given =
+                super::environment::value_of(name, variables).and_then(|value| std::env::split_paths(&value).next());
             let usual = || resolve(DEFAULTS.iter().find(|(known, _)| *known == name)?.1, user_home, variables);
             given.filter(|path| path.is_absolute()).or_else(usual)?
         }

@@ -28,6 +28,23 @@ fn is_repository(path: &Path) -> bool {
     path.join("HEAD").is_file() && (path.join("objects").is_dir() || path.join("commondir").is_file())
 }
 
+/// What the programs in a directory need around them. A tool's own dot directory may also hold its tokens.
+fn installation_of(directory: &Path) -> Option<&Path> {
+    let prefix = directory.parent().filter(|_| directory.ends_with("bin"))?;
+    let is_plain = !prefix.file_name()?.as_encoded_bytes().starts_with(b".");
+    (is_plain || (prefix.join("lib").is_dir() && !prefix.ends_with(".local"))).then_some(prefix)
+}
+
+/// Fails for a path that not even the human can open to a confined command.
+pub fn require_writable(home: &Home, path: &Path) -> Result {
+    let place = real(path);
+    if place.starts_with(real(home.path())) || place.ancestors().any(is_repository) {
+        let message = format!("{} is in Docket's home or a git directory, which no command may write.", path.display());
+        return Err(Failure::invalid(message, "Set the command without that --write."));
+    }
+    Ok(())
+}
+
 impl View<'_> {
     fn in_any_home(&self, list: &str) -> Vec<PathBuf> {
         let homes =
@@ -45,7 +62,7 @@ impl View<'_> {
     }
 
     fn hide_private_directories(&mut self) {
-        for path in self.in_any_home(places::HIDDEN) {
+        for path in self.in_any_home(places::HIDDEN).into_iter().chain([std::env::temp_dir()]) {
             let place = self.layout.follow(&path);
             let is_needed = self.layout.is_exposed(&place) || self.user_homes.contains(&path);
             if is_needed && place.is_dir() && place.parent().is_some() {
@@ -56,7 +73,8 @@ impl View<'_> {
 
     /// Shows what is hidden, read-only, unless it holds a whole hidden directory.
     fn show(&mut self, path: &Path) {
-        if !path.is_absolute() || !path.exists() {
+        // In the project, an agent could make it a link to anything.
+        if !path.is_absolute() || path.starts_with(&self.tree) || !path.exists() {
             return;
         }
         let place = self.layout.follow(path);
@@ -75,12 +93,12 @@ impl View<'_> {
         let value_of = |name| environment::value_of(name, self.variables);
         paths.extend(environment::TOOLCHAINS.split_whitespace().filter_map(value_of).map(PathBuf::from));
         let on_path = Vec::from_iter(std::env::split_paths(&value_of("PATH").unwrap_or_default()));
-        for directory in on_path.iter().map(PathBuf::as_path).chain(program.parent()) {
-            // Programs need the libraries beside them.
-            let prefix = directory.parent().filter(|prefix| directory.ends_with("bin") && prefix.join("lib").is_dir());
-            paths.extend(prefix.filter(|prefix| !prefix.ends_with(".local")).map(PathBuf::from));
-        }
-        paths.extend(on_path.into_iter().chain([program.into()]));
+        let found = on_path.iter().map(|directory| directory.join(program)).find(|path| path.is_file());
+        let found = found.filter(|path| path.is_absolute() && !path.starts_with(&self.tree));
+        let programs: Vec<_> = found.into_iter().flat_map(|path| [real(&path), path]).collect();
+        let directories = on_path.iter().map(PathBuf::as_path).chain(programs.iter().filter_map(|path| path.parent()));
+        paths.extend(directories.filter_map(installation_of).map(PathBuf::from));
+        paths.extend(on_path.into_iter().chain(programs));
         if self.confinement.network {
             paths.push("/etc/resolv.conf".into());
         }
@@ -92,6 +110,10 @@ impl View<'_> {
     /// The tree's own directory in place of `place`.
     fn own(&self, place: &Path) -> Option<PathBuf> {
         Some(self.confinement.cache.as_ref()?.join(digest::short(place.as_os_str().as_encoded_bytes())))
+    }
+
+    fn has_filled(&self, place: &Path) -> bool {
+        self.own(place).and_then(|own| fs::read_dir(own).ok()?.next()).is_some()
     }
 
     fn give_own(&mut self, place: &Path) -> Result {
@@ -127,7 +149,7 @@ impl View<'_> {
                 self.layout.writable(&place);
             } else if place.is_dir() && !network {
                 self.layout.read_only(&place);
-            } else if network || self.own(&place).is_some_and(|own| own.is_dir()) {
+            } else if network || self.has_filled(&place) {
                 self.give_own(&place)?;
             }
         }
@@ -135,8 +157,7 @@ impl View<'_> {
             self.layout.writable(place);
         }
         for place in self.caches(places::PROGRAM_CACHES) {
-            let is_filled = self.own(&place).and_then(|own| fs::read_dir(own).ok()?.next()).is_some();
-            if network || is_filled {
+            if network || self.has_filled(&place) {
                 self.give_own(&place)?;
             } else if place.is_dir() {
                 self.layout.read_only(&place);
@@ -146,12 +167,8 @@ impl View<'_> {
     }
 
     fn allow_writing(&mut self, path: &Path) -> Result {
+        require_writable(self.home, path)?;
         let place = self.layout.follow(path);
-        if place.starts_with(real(self.home.path())) || place.ancestors().any(is_repository) {
-            let message =
-                format!("{} is in Docket's home or a git directory, which no command may write.", path.display());
-            return Err(Failure::invalid(message, "Set the command again without that --write."));
-        }
         if !place.exists() {
             fs::create_dir_all(&place).at(&place)?;
         }
@@ -178,6 +195,34 @@ impl View<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Of a repository's objects, this protects the rest of the repository too.
+    fn show_read_only(&mut self, path: &Path) -> Result {
+        let place = self.layout.follow(path);
+        let repository = place.parent().filter(|parent| is_repository(parent) && self.layout.is_exposed(parent));
+        let place = repository.unwrap_or(&place);
+        self.layout.pin(place);
+        self.layout.read_only(place);
+        if is_repository(place) { self.show_cleaned(&place.join("config"), settings::without_secrets) } else { Ok(()) }
+    }
+
+    fn lend(&mut self, path: &Path) {
+        let target = real(path);
+        if target != path {
+            // A link stays one, so that it shows nothing that is hidden.
+            return self.layout.put(path, Mount::Link(target));
+        }
+        self.layout.put(path, Mount::Lent(target));
+        // Vite makes this to read its settings, and fails if it cannot.
+        if path.join("vite").is_dir() {
+            let _ = fs::create_dir(path.join(".vite-temp"));
+        }
+        for scratch in places::SCRATCH_IN_PACKAGES.map(|name| path.join(name)) {
+            if scratch.is_dir() && !scratch.is_symlink() {
+                self.layout.put(&scratch, Mount::Empty);
+            }
+        }
     }
 
     fn conceal(&mut self, path: &Path) {
@@ -229,14 +274,14 @@ pub fn of(home: &Home, job: &Job, confinement: &Confinement) -> Result<(Vec<(Pat
     view.show_toolchains(Path::new(&job.command[0]));
     view.give_caches()?;
     view.conceal(home.path());
-    for path in confinement.readable.iter().chain(&confinement.kept).filter(|path| path.exists()) {
+    for path in confinement.own.iter().filter(|path| path.is_dir()) {
         let place = view.layout.follow(path);
-        view.layout.pin(&place);
-        view.layout.read_only(&place);
-        if is_repository(&place) {
-            view.show_cleaned(&place.join("config"), settings::without_secrets)?;
-        }
+        view.layout.writable(&place);
     }
+    for path in confinement.readable.iter().chain(&confinement.kept).filter(|path| path.exists()) {
+        view.show_read_only(path)?;
+    }
+    confinement.lent.iter().for_each(|path| view.lend(path));
     view.keep_secrets()?;
     Ok((view.layout.finish()?, tree))
 }
