@@ -303,6 +303,7 @@ fn a_check_has_the_variables_of_the_shell_that_set_it_whoever_runs_it() {
         let id = shop.propose(&mut author, "fine");
         assert_eq!(outcome(&mut author, &id), "passed");
         assert_eq!(shop.json(&["check", "log"])["log"], "test,quick,.\n");
+        assert!(!shop.script(&["--json", "check", "list"]).ok().contains("quick"));
     }
 }
 

@@ -22,10 +22,12 @@ pub fn project(home: &Home) -> Repo {
 fn create(agent: &mut Agent, client: &mut Client) -> io::Result<()> {
     // Few processes live long enough to finish one, so most are left for the audit's server.
     let made = agent.acks.iter().filter(|ack| ack.tool == CREATE).count() as u64;
-    if made > agent.kills / 4 {
+    if made > agent.kills / 8 {
         return Ok(());
     }
-    let (key, word) = (format!("{}-checked-{made}", agent.name), if made % 3 == 1 { "bad" } else { "good" });
+    // A retry must send the same arguments, so they follow from the key.
+    let key = format!("{}-checked-{made}", agent.name);
+    let word = if key.bytes().map(u32::from).sum::<u32>() % 3 == 0 { "bad" } else { "good" };
     let diff = format!("--- /dev/null\n+++ b/{key}.txt\n@@ -0,0 +1 @@\n+{word}\n");
     let arguments = json!({"intent": word, "diff": diff, "project": agent.checked_project, "idempotency_key": key});
     if agent.write(client, "create_review", ID, arguments)?.is_some() {

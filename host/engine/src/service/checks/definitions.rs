@@ -37,13 +37,17 @@ fn missing_program(Check { name, command, environment, .. }: &Check) -> Option<S
         .then(|| format!("{name}: {} is not on the PATH that it was set with.{advice}", quoted(program)))
 }
 
+/// Only the human is shown the variables, as one may be a secret.
 pub async fn list(call: &Call) -> Result<Checks> {
-    let checks = call.peek(|view| view.checks(call.project().key))?;
+    let mut checks = call.peek(|view| view.checks(call.project().key))?;
     let waive = checks::waive("", "", None);
     let actions = call.consult(|policy, settings| Ok(policy.actions(settings, HUMAN))).await.ok().flatten();
     let is_ignored = actions.is_some_and(|actions| !actions.iter().any(|action| action == waive.name()));
     let warning = (is_ignored && !checks.is_empty()).then_some(POLICY_IGNORES);
     let missing_programs = checks.iter().filter_map(missing_program).collect();
+    if call.actor.role != HUMAN {
+        checks.iter_mut().for_each(|check| check.environment.clear());
+    }
     Ok(Checks { checks, in_progress: call.peek(|view| in_progress(call, view))?, missing_programs, warning })
 }
 
