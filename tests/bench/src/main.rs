@@ -19,7 +19,7 @@ use target::Target;
 
 /// Times DOCKET_BIN (default: the release build) on a temporary store.
 ///
-/// BENCH_SCALE=0.1 makes growth, fleet, cli, gate and soak a tenth of their size.
+/// BENCH_SCALE=0.1 makes growth, fleet, cli, gate, checks and soak a tenth of their size.
 #[derive(Parser)]
 struct Args {
     /// What to run [default: all but soak]

@@ -1,5 +1,6 @@
 //! To add a scenario, write a module with a `SCENARIO` and list it here.
 
+mod checks;
 mod cli;
 mod dashboard;
 mod diffs;
@@ -59,6 +60,7 @@ pub const SCENARIOS: &[Scenario] = &[
     dashboard::SCENARIO,
     hooks::SCENARIO,
     gate::SCENARIO,
+    checks::SCENARIO,
     policies::DECISION,
     policies::DRY_RUN,
     policies::FAULTS,
