@@ -155,6 +155,7 @@ fn submodules_and_filters_are_checked_out() {
     shop.repo.commit("Add a large file");
     let script = "cat vault.txt lib/version; wc -l < large.bin; git status --porcelain; git -C lib ls-files";
     assert_eq!(shop.sees(script, &[]), "hello\n1\n1000\nversion");
+    assert_eq!(shop.sees("git submodule --quiet update --init; git submodule status | grep -c '^ '", &[]), "1");
 
     shop.repo.write("lib/version", "2\n");
     shop.repo.git(&["-C", "lib", "commit", "-qam", "Never pushed"]);

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
@@ -31,6 +32,7 @@ pub struct Git<'a> {
     input: &'a [u8],
     other_success: Option<i32>,
     output_limit: usize,
+    patience: Duration,
 }
 
 /// git's output, or what it said when it failed.
@@ -62,8 +64,9 @@ fn not_started(error: std::io::Error) -> Failure {
     unavailable(error)
 }
 
-async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::time::timeout(limits::GIT_WAIT, work).await.map_err(|_| unavailable("it took over a minute"))?
+async fn in_time<T>(patience: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let too_long = if patience == limits::GIT_WAIT { "it took over a minute" } else { "it took too long" };
+    tokio::time::timeout(patience, work).await.map_err(|_| unavailable(too_long))?
 }
 
 /// Waits for git on one of the runtime's blocking threads.
@@ -94,7 +97,7 @@ impl Conversation {
             content.pop();
             Ok(Some((id.into(), content)))
         };
-        in_time(async { exchange.await.map_err(unavailable) }).await
+        in_time(limits::GIT_WAIT, async { exchange.await.map_err(unavailable) }).await
     }
 }
 
@@ -114,7 +117,7 @@ impl<'a> Git<'a> {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .kill_on_drop(true);
-        Self { command, input: &[], other_success: None, output_limit: limits::DIFF_BYTES }
+        Self { command, input: &[], other_success: None, output_limit: limits::DIFF_BYTES, patience: limits::GIT_WAIT }
     }
 
     pub fn args(mut self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
@@ -144,6 +147,11 @@ impl<'a> Git<'a> {
     /// For output that is larger than what is kept of it.
     pub fn up_to(self, output_limit: usize) -> Self {
         Self { output_limit, ..self }
+    }
+
+    /// For writing a whole tree, where a filter may have much to download.
+    pub fn patiently(self) -> Self {
+        Self { patience: limits::SET_UP_WAIT, ..self }
     }
 
     /// Sends new objects to `scratch`, and still reads those in `objects`.
@@ -192,7 +200,7 @@ impl<'a> Git<'a> {
         };
         let finished =
             async { tokio::try_join!(feed, output, complaint, async { child.wait().await.map_err(unavailable) }) };
-        let ((), output, complaint, status) = in_time(finished).await?;
+        let ((), output, complaint, status) = in_time(self.patience, finished).await?;
         Ok(if status.success() || status.code().is_some_and(|code| Some(code) == self.other_success) {
             Ok(output)
         } else {

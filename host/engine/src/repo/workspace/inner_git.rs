@@ -33,7 +33,7 @@ fn write(mirror: &Mirror, head: &str, refs: &[u8], spared: &[String]) -> io::Res
     };
     let core =
         source.settings.iter().filter_map(|(key, value)| Some(format!("{} = {value}", key.strip_prefix("core.")?)));
-    config.extend(core.chain(["[gc]\nauto = 0\n".into()]));
+    config.extend(core.chain(["[submodule]\nactive = .\n[gc]\nauto = 0\n".into()]));
     fs::write(common.join("config"), config.join("\n"))?;
     for name in ["shallow", "info/attributes"].into_iter().filter(|name| source.common.join(name).is_file()) {
         fs::copy(source.common.join(name), common.join(name))?;

@@ -40,7 +40,7 @@ fn share_keys(users: &Source, git_directory: &Path) -> Result {
 pub async fn check_out(repository: &Path, tree: &Path) -> Result {
     let (users, own) = tokio::try_join!(Source::at(repository), Source::at(tree))?;
     share_keys(&users, &own.git_directory)?;
-    Git::at(tree).args(["reset", "--quiet", "--hard", "--no-recurse-submodules"]).run().await.map(drop)
+    Git::at(tree).args(["reset", "--quiet", "--hard", "--no-recurse-submodules"]).patiently().run().await.map(drop)
 }
 
 /// Clones the user's own copy, which needs no network and has commits that were never pushed.
@@ -50,7 +50,7 @@ async fn clone(users: &Source, git_directory: &Path, directory: &Path) -> Result
     fs::create_dir_all(parent).at(parent)?;
     let options = ["clone", "--quiet", "--no-checkout", "--origin=origin", "--separate-git-dir"];
     let git = Git::at(&users.checkout).args(["-c", "protocol.file.allow=always"]).args(options);
-    git.args([git_directory, &users.checkout, directory]).run().await?;
+    git.args([git_directory, &users.checkout, directory]).patiently().run().await?;
     share_keys(users, git_directory)?;
     if let Ok(url) = Git::at(&users.checkout).args(["config", "remote.origin.url"]).text().await {
         Git::at(directory).args(["config", "remote.origin.url", &url]).run().await?;
@@ -74,7 +74,7 @@ async fn move_submodule(users: &Source, directory: &Path, path: &str, commit: &s
         }
     }
     let options = ["checkout", "--quiet", "--detach", "--no-recurse-submodules", commit, "--"];
-    Git::at(directory).args(options).run().await.map(drop)
+    Git::at(directory).args(options).patiently().run().await.map(drop)
 }
 
 /// Brings the submodules to the commits that `tree` names, and copies the files in `.worktreeinclude`.

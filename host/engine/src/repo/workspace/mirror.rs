@@ -106,7 +106,8 @@ impl Mirror {
     pub async fn lay_out(&self, tree: &str, spared: &[String]) -> Result<Listing> {
         let (record, mut listing) = (self.index().with_extension("attributes"), Listing::default());
         for _ in 0..ROUNDS {
-            self.git().args(["read-tree", "--reset", "-u", "--end-of-options", tree]).run().await?;
+            let git = if self.index().exists() { self.git() } else { self.git().patiently() };
+            git.args(["read-tree", "--reset", "-u", "--end-of-options", tree]).run().await?;
             let spared = spared.iter().map(|path| format!("--exclude={}", pattern_for(path)));
             let cleaning = self.git().args(["clean", "-ffd"]).args(spared).unbounded().run();
             let strays;

@@ -91,8 +91,10 @@ impl Workspace {
     pub async fn lay_out(&self, tree: &str) -> Result {
         self.slot.begin()?;
         let laid = match self.try_lay_out(tree).await {
+            // Nothing is half written, so the build output need not be lost.
+            Err(failure) if failure.is("no_tree") => return self.slot.finish().and(Err(failure)),
             // A command may have left what git cannot remove.
-            Err(failure) if failure.is("git_failed") => {
+            Err(_) => {
                 self.slot.empty().await?;
                 self.try_lay_out(tree).await
             }
@@ -216,6 +218,7 @@ impl Workspace {
 
     /// What has been done to tracked files since they were laid out, as a diff.
     pub async fn changes(&self) -> Result<Vec<u8>> {
+        self.slot.open_tree()?;
         let mut diff = self.top.changes().await?;
         for submodule in self.laid()?.submodules {
             diff.extend(submodule.changes().await?);

@@ -84,7 +84,13 @@ impl Slot {
     }
 
     fn make_parts(&self) -> Result {
-        [TREE, INDEXES].iter().try_for_each(|part| fs::create_dir_all(self.join(part)).at(&self.path))
+        [TREE, INDEXES].iter().try_for_each(|part| fs::create_dir_all(self.join(part)).at(&self.path))?;
+        self.open_tree()
+    }
+
+    /// A command may have taken away its owner's rights.
+    pub fn open_tree(&self) -> Result {
+        platform::open_to_owner(&self.join(TREE)).at(&self.path)
     }
 
     pub fn path(&self) -> &Path {
