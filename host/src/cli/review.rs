@@ -116,7 +116,7 @@ async fn create(session: &Session, Create { intent, description, from_git, revis
         text.extend(
             reply.remarks.left_out.iter().map(|file| format!("  left out: {} ({})\n", cell(&file.path), file.reason)),
         );
-        text.extend(reply.progress.checks.iter().map(|check| format!("  check {}\n", cell(&describe_check(check)))));
+        text.extend(reply.progress.checks.iter().map(|check| format!("  check {}\n", cell(describe_check(check)))));
         text.extend(reply.remarks.notes.iter().map(|note| format!("{}\n", inert(note))));
         text
     })

@@ -132,7 +132,8 @@ fn a_review_of_a_commit_made_long_before_it_is_spent_too() {
         let mut shop = Shop::new();
         let commit_at = |shop: &Shop, content: &str, date: &str| {
             shop.stage("list.txt", content);
-            let mut git = shop.git_command(shop.repo.path(), &["-c", "core.hooksPath=/dev/null", "commit", "-m", "Dated"]);
+            let mut git =
+                shop.git_command(shop.repo.path(), &["-c", "core.hooksPath=/dev/null", "commit", "-m", "Dated"]);
             Run::of(git.env("GIT_AUTHOR_DATE", date).env("GIT_COMMITTER_DATE", date)).ok();
         };
         commit_at(&shop, "one\n2\nthree\n", "2020-01-01 00:00");

@@ -22,6 +22,7 @@ mod next_steps;
 pub mod open_work;
 pub mod overview;
 mod own_tree;
+mod pages;
 pub mod projects;
 pub mod prompts;
 mod records;

@@ -34,7 +34,8 @@ fn review_card(visit: &Visit, Card { stored, diff }: &Card, is_open: bool) -> Ma
 fn card(visit: &Visit, card: &Card) -> Markup {
     let stored = &card.stored;
     let (id, standing) = (&stored.item.id, &stored.item.standing);
-    let step = standing.awaits.iter().find(|awaited| awaited.address() == THE_HUMAN).map_or("", |awaited| &awaited.step);
+    let step =
+        standing.awaits.iter().find(|awaited| awaited.address() == THE_HUMAN).map_or("", |awaited| &awaited.step);
     html! {
         @if stored.kind() == Kind::Review { (review_card(visit, card, true)) } @else {
             (summary(visit, stored, html! {}))
