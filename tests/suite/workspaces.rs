@@ -321,3 +321,37 @@ fn a_workers_commits_in_a_submodule_are_kept() {
         git checkout -q HEAD^";
     mentions(&start_worker(&shop, script)["kept"], "a submodule has commits");
 }
+
+#[test]
+fn a_path_into_another_worktree_leads_to_the_revision_and_to_that_worktrees_packages() {
+    let shop = Shop::with(&[("a", "base\n"), (".gitignore", ".venv/\n")]);
+    let other = shop.home.beside("other");
+    shop.repo.git(&["worktree", "add", "--quiet", &other]);
+    fs::create_dir(format!("{other}/.venv")).unwrap();
+    fs::write(format!("{other}/.venv/tool"), "tool\n").unwrap();
+    shop.repo.write("a", "revision\n");
+    let (venv, script) = (format!("VIRTUAL_ENV={other}/.venv"), format!("cat {other}/a $VIRTUAL_ENV/tool"));
+    shop.human(&["check", "set", "look", "--env", &venv, "--", "sh", "-ec", &script]).ok();
+    shop.human(&["check", "run"]).ok();
+    assert_eq!(shop.log(), "revision\ntool");
+}
+
+#[test]
+fn a_failure_is_not_remembered_past_the_install_that_cures_it() {
+    let shop = Shop::with(&[(".gitignore", ".venv/\n")]);
+    shop.repo.write(".venv/lib/python3/site-packages/first", "");
+    shop.set("cat .venv/lib/python3/site-packages/second");
+    assert!(!shop.human(&["check", "run"]).success);
+    shop.repo.write(".venv/lib/python3/site-packages/second", "");
+    shop.human(&["check", "run"]).ok();
+}
+
+#[test]
+fn a_formatter_that_finds_no_file_in_the_base_still_blames_the_change() {
+    let shop = Shop::with(&[("a", "1\n")]);
+    shop.set("sed -i 's/ $//' *.txt");
+    shop.repo.write("new.txt", "line \n");
+    let mut author = shop.home.stdio(shop.repo.path(), &[]);
+    let reply = author.ok("create_review", json!({"intent": "Add it", "from_git": "worktree", "wait": true}));
+    assert_eq!(reply["checks"][0]["status"], "failed");
+}

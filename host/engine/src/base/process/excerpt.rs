@@ -5,7 +5,9 @@ const LINE_BYTES: usize = 400;
 const GAP_BYTES: usize = 28;
 
 /// How lines start, and what they contain, where tools report a failure.
-const FAILURE_STARTS: [&str; 17] = [
+const FAILURE_STARTS: [&str; 19] = [
+    "npm error",
+    "npm ERR!",
     "error",
     "Error",
     "ERROR",

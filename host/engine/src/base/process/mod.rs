@@ -40,6 +40,8 @@ pub struct Confinement {
     pub readable: Vec<PathBuf>,
     /// The job's directory appears at this path.
     pub shown_at: Option<PathBuf>,
+    /// It also appears at these, whose files the command must not take for its own.
+    pub also_at: Vec<PathBuf>,
     /// Real paths under `shown_at` that stay visible, read-only.
     pub kept: Vec<PathBuf>,
     /// The user's installed packages under `shown_at`. What the command writes there is discarded, or refused.

@@ -270,7 +270,9 @@ pub fn of(home: &Home, job: &Job, confinement: &Confinement) -> Result<(Vec<(Pat
         view.allow_writing(&tree.join(path))?;
     }
     view.layout.pin(&tree);
-    view.layout.put(&tree, Mount::Writable(directory));
+    for place in confinement.also_at.iter().chain([&tree]) {
+        view.layout.put(place, Mount::Writable(directory.clone()));
+    }
     view.show_toolchains(Path::new(&job.command[0]));
     view.give_caches()?;
     view.conceal(home.path());

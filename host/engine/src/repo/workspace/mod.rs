@@ -16,7 +16,7 @@ mod typed;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -29,6 +29,7 @@ use self::source::Source;
 use super::trial::within;
 use crate::base::failure::{At, Failure, Result};
 use crate::base::home::{Home, remove_if_present, write_atomically};
+use crate::base::platform;
 use crate::base::process::{Confinement, End, Finished, Job};
 pub use crate::model::SetUp;
 
@@ -39,6 +40,9 @@ const SET_UP_LEFT: &str = "set-up-left";
 const INCLUDED: &str = "included";
 /// Where a project's installed packages usually are.
 const INSTALLED: [&str; 3] = [".venv", "venv", "node_modules"];
+
+/// Each is a mount, which takes time.
+const OTHER_WORKTREES: usize = 64;
 
 /// What a confined command may do beyond writing its tree.
 #[derive(Default)]
@@ -191,6 +195,19 @@ impl Workspace {
         paths.filter_map(places).filter(|(users, own)| users.is_dir() && files::is_vacant(own)).collect()
     }
 
+    /// Changes when the user installs or removes a package that a command may be using.
+    pub fn packages_stamp(&self, environment: &[(String, String)]) -> Vec<Option<SystemTime>> {
+        let named = environment.iter().filter(|(name, _)| name == "VIRTUAL_ENV").map(|(_, path)| PathBuf::from(path));
+        let places = INSTALLED.iter().map(|name| self.top.source.checkout.join(name)).chain(named);
+        let lists = |place: PathBuf| {
+            let versions = std::fs::read_dir(place.join("lib")).into_iter().flatten().flatten();
+            versions
+                .map(|version| version.path().join("site-packages"))
+                .chain([place.join(".package-lock.json"), place])
+        };
+        places.flat_map(lists).map(|path| path.metadata().and_then(|found| found.modified()).ok()).collect()
+    }
+
     fn confinement(&self) -> Confinement {
         let (checkout, laid) = (&self.top.source.checkout, self.laid.lock());
         let mirrors = laid.iter().flat_map(|laid| &laid.submodules).chain([&self.top]);
@@ -206,14 +223,27 @@ impl Workspace {
     }
 
     /// A command to run in the tree. With no allowances it is not confined at all.
-    pub fn job(&self, command: Vec<String>, timeout: Duration, allowances: Option<Allowances>) -> Job {
+    pub fn job(
+        &self,
+        (command, environment): (Vec<String>, Vec<(String, String)>),
+        timeout: Duration,
+        allowances: Option<Allowances>,
+    ) -> Job {
         let confinement = allowances.map(|Allowances { network, write }| {
             let mut confinement = Confinement { network, ..self.confinement() };
             confinement.writable.extend(write);
             confinement.lent.extend(self.installed().into_iter().map(|(users, _)| users));
+            // An editable install may lead to any worktree, and must find the revision there too.
+            let home = platform::canonical(self.home.path()).unwrap_or_default();
+            let others = self.top.source.other_worktrees().into_iter().filter(|other| !other.starts_with(&home));
+            confinement.also_at = others.take(OTHER_WORKTREES).collect();
+            let packages = confinement.also_at.iter().flat_map(|other| INSTALLED.map(|name| other.join(name)));
+            let is_in_use =
+                |path: &PathBuf| environment.iter().any(|(_, value)| value.contains(&*path.to_string_lossy()));
+            confinement.lent.extend(packages.filter(|path| path.is_dir() && is_in_use(path)));
             confinement
         });
-        Job { command, directory: self.top.directory.clone(), timeout, environment: vec![], confinement }
+        Job { command, directory: self.top.directory.clone(), timeout, environment, confinement }
     }
 
     /// What has been done to tracked files since they were laid out, as a diff.

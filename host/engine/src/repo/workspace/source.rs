@@ -57,6 +57,19 @@ impl Source {
         Ok(Self { checkout, git_directory, common, object_format: object_format.into(), objects, settings })
     }
 
+    /// The repository's linked worktrees that lie apart from this checkout, the newest first.
+    pub fn other_worktrees(&self) -> Vec<PathBuf> {
+        let entries = fs::read_dir(self.common.join("worktrees")).into_iter().flatten().flatten();
+        let read = |entry: fs::DirEntry| {
+            let link = entry.path().join(fs::read_to_string(entry.path().join("gitdir")).ok()?.trim_end_matches('\n'));
+            Some((entry.metadata().ok()?.modified().ok()?, platform::canonical(&link).ok()?.parent()?.to_owned()))
+        };
+        let mut all: Vec<_> = entries.filter_map(read).collect();
+        all.sort_by(|one, other| other.cmp(one));
+        let is_apart = |path: &PathBuf| !path.starts_with(&self.checkout) && !self.checkout.starts_with(path);
+        all.into_iter().map(|(_, path)| path).filter(is_apart).collect()
+    }
+
     /// Branches and tags, as `packed-refs` has them.
     pub async fn refs(&self) -> Result<Vec<u8>> {
         let git = Git::at(&self.checkout).args(["for-each-ref", "--format=%(objectname) %(refname)"]);

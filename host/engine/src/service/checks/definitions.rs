@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::bench::checkout_of;
 use super::dispatch::{InProgress, in_progress};
+use super::trial::checkout_of;
 use crate::base::failure::{Failure, NOT_FOUND, Result, bounded, quoted};
 use crate::base::{clock, limits, process};
 use crate::model::checks::{self, Check};

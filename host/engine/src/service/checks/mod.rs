@@ -1,10 +1,10 @@
 //! Checks: commands that the human sets, and that Docket runs on each revision's tree.
 
-mod bench;
 mod definitions;
 mod dispatch;
 mod on_demand;
 mod review;
+mod trial;
 
 pub use definitions::{Checks, list, remove, set};
 pub use dispatch::{InProgress, progress};

@@ -1,10 +1,10 @@
 //! Running checks because someone asks, in the process that asks.
 
 use super::ReviewChecks;
-use super::bench::{Bench, Found, checkout_of};
 use super::definitions::{named, no_repository};
 use super::dispatch::{Turn, lock_name};
 use super::review::{self, IfUnable, Progress};
+use super::trial::{Found, Trial, checkout_of};
 use crate::base::failure::{Failure, Result, quoted};
 use crate::model::checks::{Outcome, THE_CHECKER};
 use crate::model::ledger_checks::Ran;
@@ -69,14 +69,14 @@ pub async fn run_on(
 ) -> Result<Vec<Run>> {
     let (checks, project) = (named(call, name)?, call.project().key);
     let (base, diff) = change_of(call, commit.as_deref()).await?;
-    let mut bench = Bench::open(&call.docket, project, (&base, &diff), &call.docket.stopping).await?;
+    let mut trial = Trial::open(&call.docket, project, (&base, &diff), &call.docket.stopping).await?;
     let (mut runs, is_present) = (vec![], commit.is_none());
     let mut first_fault = None;
     for check in checks {
         // With no sandbox, the command has every variable of the shell that asks.
-        (bench.is_afresh, bench.is_trusted) = (again, check.sandboxed || call.actor().role == HUMAN);
+        (trial.is_afresh, trial.is_trusted) = (again, check.sandboxed || call.actor().role == HUMAN);
         let Found { run, was_known } =
-            match bench.result(&check, RunFor { project, review: None, is_base: false }).await {
+            match trial.result(&check, RunFor { project, review: None, is_base: false }).await {
                 Ok(found) => found,
                 // It must not keep the others from running.
                 Err(failure) => {
@@ -84,10 +84,10 @@ pub async fn run_on(
                     continue;
                 }
             };
-        let (commit, outcome) = (bench.commit.clone(), run.outcome);
+        let (commit, outcome) = (trial.commit.clone(), run.outcome);
         let ran = Ran { name: check.name.clone(), outcome, tree: run.tree.clone(), commit: commit.clone() };
         // Any commit that once passed would otherwise show a goal, and so would a run that its asker can steer.
-        let speaks_for_goals = is_present && bench.is_trusted;
+        let speaks_for_goals = is_present && trial.is_trusted;
         tell(runs.push_mut(Run {
             name: check.name,
             status: outcome.name(),

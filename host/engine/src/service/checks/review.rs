@@ -2,8 +2,8 @@
 
 use tokio_util::sync::CancellationToken;
 
-use super::bench::{Bench, NO_TREE};
 use super::dispatch::cancelled;
+use super::trial::{NO_TREE, Trial};
 use crate::base::failure::{Failure, Result};
 use crate::model::Actor;
 use crate::model::checks::{CheckState, Checked, Cure, Outcome, THE_CHECKER};
@@ -57,11 +57,11 @@ async fn judge(docket: &Docket, stored: &Stored, wanted: &Wanted, cancel: &Cance
     let (checks, diff) = docket.store.read(&Scope::Everything, look).await?;
     let check = checks.into_iter().find(|check| check.name == state.name && check.stamp() == state.stamp);
     let check = check.ok_or_else(|| Failure::new("no_check", "Its definition is gone.", "Set it again."))?;
-    let mut bench = Bench::open(docket, project, (&base, &diff), cancel).await?;
-    bench.is_afresh = state.reruns > 0;
+    let mut trial = Trial::open(docket, project, (&base, &diff), cancel).await?;
+    trial.is_afresh = state.reruns > 0;
     let purpose = RunFor { project, review: Some((stored.key, *revision)), is_base: false };
-    let run = bench.result(&check, purpose).await?.run;
-    let base_fails = run.outcome == Outcome::Failed && bench.base_fails(&check, purpose).await;
+    let run = trial.result(&check, purpose).await?.run;
+    let base_fails = run.outcome == Outcome::Failed && trial.base_fails(&check, &run, purpose).await;
     let outcome = if base_fails { Outcome::BaseFailed } else { run.outcome };
     Ok(Checked { outcome, summary: run.summary, log: run.excerpt, ..wanted.unavailable() })
 }

@@ -16,6 +16,7 @@ use crate::service::docket::Docket;
 use crate::store::{CheckRun, RunFor, Scope};
 
 pub(super) const NO_TREE: &str = "no_tree";
+const CHANGED_FILES: &str = "it changed tracked files";
 
 /// The root of the git checkout that a directory is in.
 pub(super) fn checkout_of(directory: &Path) -> Option<&Path> {
@@ -23,7 +24,7 @@ pub(super) fn checkout_of(directory: &Path) -> Option<&Path> {
 }
 
 /// A workspace that can lay out one change, and its base.
-pub(super) struct Bench<'a> {
+pub(super) struct Trial<'a> {
     docket: &'a Docket,
     cancel: &'a CancellationToken,
     workspace: Workspace,
@@ -76,11 +77,11 @@ impl Attempt {
         self.excerpt = start(limits::CHECK_EXCERPT_BYTES - printed.len().min(half), rest) + &printed;
         self.log.extend(format!("\nIt changed tracked files:\n{}", start(limits::JOB_LOG_BYTES, rest)).bytes());
         let also = self.fault.map(|fault| format!("{fault}, and ")).unwrap_or_default();
-        Self { fault: Some(format!("{also}it changed tracked files")), ..self }
+        Self { fault: Some(format!("{also}{CHANGED_FILES}")), ..self }
     }
 }
 
-impl<'a> Bench<'a> {
+impl<'a> Trial<'a> {
     /// In the project's own checkout, whose builds are warm and whose packages are installed. Another clone may
     /// have a base that this one lacks.
     pub async fn open(
@@ -125,12 +126,14 @@ impl<'a> Bench<'a> {
     }
 
     /// Whether the check fails without the change too. What cannot be shown to, does not.
-    pub async fn base_fails(&self, check: &Check, purpose: RunFor) -> bool {
+    pub async fn base_fails(&self, check: &Check, own: &CheckRun, purpose: RunFor) -> bool {
         // A first commit has the empty tree for a base, on which nothing could pass.
         let base = self.workspace.tree_of(&self.commit, &[]).await.ok().filter(|base| *base != self.commit);
         let Some(base) = base else { return false };
         let found = self.result_on(check, &base, RunFor { is_base: true, ..purpose }).await;
-        found.is_ok_and(|found| found.run.outcome == Outcome::Failed)
+        // Files that a formatter changes only with the revision are the author's to mend.
+        let explains = |base: &CheckRun| base.summary.ends_with(CHANGED_FILES) || !own.summary.ends_with(CHANGED_FILES);
+        found.is_ok_and(|found| found.run.outcome == Outcome::Failed && explains(&found.run))
     }
 
     /// It is in the store when this returns.
@@ -140,7 +143,8 @@ impl<'a> Bench<'a> {
 
     async fn result_on(&self, check: &Check, tree: &str, purpose: RunFor) -> Result<Found> {
         let set_up = self.set_up.as_ref().map(|set_up| (&set_up.command, set_up.is_sandboxed, set_up.set_at));
-        let (stamp, store) = (digest::short(format!("{} {set_up:?}", check.stamp())), &self.docket.store);
+        let packages = self.workspace.packages_stamp(&check.environment);
+        let (stamp, store) = (digest::short(format!("{} {set_up:?} {packages:?}", check.stamp())), &self.docket.store);
         // Whoever wants the same result meanwhile waits, and then finds it.
         let _turn = Turn::wait(&self.docket.home, &format!("tree-{tree}-{stamp}"), self.cancel).await?;
         let known = store.peek(&Scope::Everything, |view| view.known_run(purpose.project, tree, &stamp))?;
@@ -194,9 +198,8 @@ impl<'a> Bench<'a> {
         }
         let write = check.write.iter().map(PathBuf::from).collect();
         let allowances = check.sandboxed.then_some(Allowances { network: check.network, write });
-        let mut job =
-            workspace.job(check.command.clone(), Duration::from_secs(check.timeout_seconds.into()), allowances);
-        job.environment.clone_from(&check.environment);
+        let timeout = Duration::from_secs(check.timeout_seconds.into());
+        let job = workspace.job((check.command.clone(), check.environment.clone()), timeout, allowances);
         let attempt = Attempt::of(process::run(&self.docket.home, job, self.cancel).await?)?;
         let changes = workspace.changes().await?;
         Ok(if changes.is_empty() { attempt } else { attempt.with_changes(&changes) })
