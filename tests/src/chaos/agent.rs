@@ -5,8 +5,9 @@ use serde_json::Value;
 
 use crate::Client;
 
-/// What an agent may be told when another was quicker, or its lease ran out.
-const LOST_RACES: [&str; 3] = ["invalid_transition", "stale_claim", "already_answered"];
+/// What an agent may be told when another was quicker, or its lease ran out. One whose server died in a task still
+/// holds that, so its next review is tied to the task and keeps it open.
+const LOST_RACES: [&str; 4] = ["invalid_transition", "stale_claim", "already_answered", "review_required"];
 
 /// A write that a server said it had made.
 #[derive(Debug)]

@@ -11,7 +11,7 @@ const ANSWER: &str = "Left";
 
 pub const WORKLOAD: Workload = Workload {
     // There is no human here, so lost claims must not wait for one.
-    settings: &[("task.lease_seconds", "1"), ("task.max_lost_claims", "1000")],
+    settings: &[("task.lease_seconds", "1"), ("task.max_lost_claims", "1000"), ("task.max_rejections", "1000")],
     steps: &[submit, work, work, answer],
     read_back,
 };
